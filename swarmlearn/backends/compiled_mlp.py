@@ -1,0 +1,92 @@
+"""An MLP's problem on the fused kernels."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from swarmlearn import kernels
+from swarmlearn.core import Data, Floats, ModelProblem
+from swarmlearn.models import MLP
+
+if TYPE_CHECKING:
+    from swarmlearn.kernels.network import Network, Tiles
+    from swarmlearn.kernels.pso import Rule, Swarm
+
+# Work is counted in multiply-adds, of which a core does some 30 in a nanosecond.
+_WORK_IN_A_CALL = 2e9  # Returning to Python this often keeps Ctrl-C prompt.
+_WORK_IN_A_SLAB = 5e7  # For one particle.
+_VALUES_IN_A_SLAB = 2**21  # Every particle reads a slab, so it should stay in cache.
+_WORK_TO_WAKE_A_THREAD = 5e6
+_WORK_IN_A_TASK = 5e4  # Less is not worth passing between cores.
+_WORK_IN_AN_ACTIVATION = 12
+_ROWS_OF_OVERHEAD = 32  # Moving a particle costs as much as scoring these.
+
+
+class CompiledMLP(ModelProblem):
+    """Scores in float32 and adds up in float64. Memory does not grow with particles × rows."""
+
+    model: MLP
+
+    def __init__(self, model: MLP, data: Data, n_threads: int) -> None:
+        super().__init__(model, data)
+        self.n_threads = n_threads
+        sizes = model.sizes(self.shape)
+        row_work = self.n_dims + _WORK_IN_AN_ACTIVATION * sum(sizes[1:])
+        self._point_work = row_work * (len(data.X) + _ROWS_OF_OVERHEAD)
+        self._slab_rows = min(
+            _WORK_IN_A_SLAB / row_work, _VALUES_IN_A_SLAB / (sizes[0] + sizes[-1] + 1)
+        )
+        if len(data.X) <= self._slab_rows:
+            self.offers |= {"flight"}
+
+    @cached_property
+    def network(self) -> "Network":
+        code = kernels.elementary.ACTIVATIONS.index
+        return kernels.network.Network(
+            np.array(self.model.sizes(self.shape), np.int64),
+            code(self.model.activation),
+            code(self.head.activation),
+            self.head.loss == "log_loss",
+            self.penalized,
+            *self.penalty,
+        )
+
+    @cached_property
+    def tiles(self) -> "Tiles":
+        tables = self.data.X, self.data.Y, self.shares[:, None]
+        return kernels.network.Tiles(*map(kernels.network.tile, tables))
+
+    def data_losses(self, points: Floats) -> Floats:
+        points, losses = np.require(points, np.float64, ["C", "W"]), np.zeros(len(points))
+        n_tiles = max(int(self._slab_rows) // kernels.vector.LANES + 1, 1)
+        n_points = int(_WORK_IN_A_CALL / _WORK_IN_A_SLAB) * self.n_threads
+        n_threads = self._threads_for(len(points))
+        scratch = kernels.network.new_scratch(self.network, n_threads)
+        for first in range(0, len(self.tiles.inputs), n_tiles):
+            slab = kernels.network.Tiles(*(part[first : first + n_tiles] for part in self.tiles))
+            for start in range(0, len(points), n_points):
+                group = points[start : start + n_points], losses[start : start + n_points]
+                arguments = self.network, slab, scratch, *group
+                kernels.crew.run(
+                    kernels.network_swarm.add_losses, n_threads, len(group[0]), *arguments
+                )
+        return losses
+
+    def fly(self, swarm: "Swarm", rule: "Rule", max_iter: int, goal: float) -> Floats:
+        n_particles, first = len(swarm.position), int(swarm.clock[kernels.pso.ITERATION])
+        work = n_particles * self._point_work
+        curve = np.empty(min(max_iter, int(_WORK_IN_A_CALL * self.n_threads / work) + 1))
+        n_threads = self._threads_for(n_particles * len(curve))
+        n_tasks = min(max(int(work / _WORK_IN_A_TASK), 1), n_particles)
+        if n_threads < n_tasks < n_particles:
+            n_tasks -= n_tasks % n_threads
+        scratch = kernels.network.new_scratch(self.network, n_threads)
+        arguments = self.network, self.tiles, scratch, swarm, rule, np.empty(n_particles)
+        kernels.crew.run(
+            kernels.network_swarm.fly, n_threads, n_tasks, *arguments, goal, first, curve
+        )
+        return curve[: swarm.clock[kernels.pso.ITERATION] - first]
+
+    def _threads_for(self, n_evals: int) -> int:
+        return min(self.n_threads, int(n_evals * self._point_work / _WORK_TO_WAKE_A_THREAD) + 1)

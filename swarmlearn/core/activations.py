@@ -1,0 +1,30 @@
+"""The activations in NumPy. These are the definitions that kernels are tested against."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from swarmlearn.core.data import Floats
+
+Activation = Literal["identity", "logistic", "relu", "step", "tanh"]
+
+
+class Function(NamedTuple):
+    """An activation, and ``backward(outputs, gradient)``, which carries a gradient through it."""
+
+    forward: Callable[[Floats], Floats]
+    backward: Callable[[Floats, Floats], Floats]
+
+
+ACTIVATIONS: dict[str, Function] = {
+    "identity": Function(lambda z: z, lambda a, g: g),
+    "logistic": Function(expit, lambda a, g: g * a * (1 - a)),
+    "relu": Function(lambda z: np.maximum(z, 0.0), lambda a, g: g * (a > 0)),
+    "step": Function(lambda z: (z > 0).astype(z.dtype), lambda a, g: np.zeros_like(g)),
+    "tanh": Function(np.tanh, lambda a, g: g * (1 - a * a)),
+    "softmax": Function(
+        lambda z: softmax(z, axis=1), lambda a, g: a * (g - (a * g).sum(axis=1, keepdims=True))
+    ),
+}

@@ -1,0 +1,45 @@
+"""Training rows, as models and backends see them."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Task = Literal["classification", "regression"]
+
+
+class Shape(NamedTuple):
+    """What a model must know of the data to lay out its weights."""
+
+    n_features: int
+    n_outputs: int
+    task: Task
+
+
+@dataclass(frozen=True)
+class Data:
+    """Validated and scaled rows.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_rows, n_features)
+    Y : ndarray of shape (n_rows, n_outputs)
+        Targets, or one-hot classes. With two classes, one column may stand for the second.
+    weights : ndarray of shape (n_rows,)
+        Positive. A weight of 2 counts as two rows.
+    task : {"classification", "regression"}
+    n_observations : float
+        How much evidence the rows hold, whatever the scale of their weights.
+    """
+
+    X: Floats
+    Y: Floats
+    weights: Floats
+    task: Task
+    n_observations: float
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.X.shape[1], self.Y.shape[1], self.task)

@@ -1,0 +1,18 @@
+"""The base class of initializers."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING
+
+from swarmlearn.core.component import Component
+from swarmlearn.core.data import Floats
+
+if TYPE_CHECKING:
+    from swarmlearn.core.run import Run
+
+
+class Initializer(Component):
+    """Proposes the points that an optimizer starts from."""
+
+    @abstractmethod
+    def propose(self, run: "Run", n_points: int) -> Floats:
+        """Return an array of shape (n_points, run.problem.n_dims), drawn with ``run.state.rng``."""

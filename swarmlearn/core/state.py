@@ -1,0 +1,75 @@
+"""Everything that a run changes."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from swarmlearn.core.data import Floats
+
+StopReason = Literal[
+    "max_iter", "max_evals", "max_time", "loss_goal", "no_change", "callback", "converged"
+]
+
+
+@dataclass(eq=False)
+class State:
+    """A run's progress. It can be pickled, and passed to a new `Run` to go on.
+
+    Attributes
+    ----------
+    rng : numpy.random.Generator
+        The run's only source of randomness.
+    best_x, best_loss
+        The best point scored so far, and its loss.
+    x, loss
+        The result if the run ended now: the best point, or the latest if the optimizer keeps that.
+    memory : object
+        The optimizer's own state.
+    n_iter, n_evals : int
+        Iterations done, and points scored.
+    horizon : int
+        The iterations that the run was first given, for schedules.
+    first_loss : float
+        The loss of the best starting point.
+    loss_curve, eval_curve, time_curve : list
+        ``loss``, ``n_evals`` and the seconds spent, after each iteration.
+    validation_curve : list of float
+        With early stopping, the held-out loss after each iteration.
+    validated_x, validated_loss
+        With early stopping, the point of lowest held-out loss, and its training loss.
+    stop_reason : str or None
+        Why the run ended, or None while it goes on.
+    """
+
+    rng: np.random.Generator
+    best_x: Floats = field(default_factory=lambda: np.empty(0))
+    best_loss: float = np.inf
+    x: Floats = field(default_factory=lambda: np.empty(0))
+    loss: float = np.inf
+    memory: Any = None
+    n_iter: int = 0
+    n_evals: int = 0
+    horizon: int = 1
+    first_loss: float = np.inf
+    loss_curve: list[float] = field(default_factory=list, repr=False)
+    eval_curve: list[int] = field(default_factory=list, repr=False)
+    time_curve: list[float] = field(default_factory=list, repr=False)
+    validation_curve: list[float] = field(default_factory=list, repr=False)
+    validated_x: Floats | None = None
+    validated_loss: float = np.inf
+    stop_reason: StopReason | None = None
+    # Patience: the value to beat by more than tol, and the iterations since it was last beaten.
+    to_beat: float = np.inf
+    n_stalled: int = 0
+
+    def renewed(self) -> Self:
+        """Make the state for a run on another problem: only the generator and history stay."""
+        return type(self)(
+            self.rng,
+            n_iter=self.n_iter,
+            n_evals=self.n_evals,
+            loss_curve=self.loss_curve,
+            eval_curve=self.eval_curve,
+            time_curve=self.time_curve,
+        )

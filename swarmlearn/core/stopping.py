@@ -1,0 +1,29 @@
+"""When a run ends."""
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from swarmlearn.core.component import Component
+
+
+class Stopping(Component):
+    """A run's limits. None turns one off. Each counts from the start of this run, also on resuming.
+
+    Parameters
+    ----------
+    max_iter, max_evals : int or None
+        Limits on iterations, and on points scored.
+    max_time : float or None
+        A limit in seconds, checked between iterations.
+    loss_goal : float or None
+        Stop once the loss is this low.
+    n_iter_no_change : int or None
+        Stop after this many iterations that, together, gained no more than ``tol``.
+    tol : float or None
+    """
+
+    max_iter: PositiveInt | None = None
+    max_evals: PositiveInt | None = None
+    max_time: PositiveFloat | None = None
+    loss_goal: float | None = None
+    n_iter_no_change: PositiveInt | None = None
+    tol: NonNegativeFloat | None = 1e-4

@@ -1,0 +1,63 @@
+"""Turn users' containers into float64 arrays, or say what is wrong with them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.utils.validation import check_array, validate_data
+
+from swarmlearn.core import Floats, require_memory
+from swarmlearn.core.memory import row_blocks
+
+_FEATURES = {"accept_sparse": "csr", "dtype": np.float64}
+
+
+def training_inputs(estimator: Any, X: Any, y: Any, **checks: bool) -> tuple[Floats, Any]:
+    """Validate X and y, with ``checks`` for scikit-learn's ``validate_data``."""
+    if _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "bi":
+        checks["skip_check_array"] = True
+    X, y = validate_data(estimator, X, y, **_FEATURES, **checks)
+    if issparse(X):
+        require_memory(3 * X.shape[0] * X.shape[1], f"Training on a dense copy of X {X.shape}")
+        X = X.toarray()
+    return np.ascontiguousarray(X), y
+
+
+def _is_clean(X: Any) -> bool:
+    """Tell if X is valid as it stands. scikit-learn's validation can cost more than the work."""
+    plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
+    return plain and bool(np.isfinite(X).all())
+
+
+def is_plain(estimator: Any, X: Any) -> bool:
+    """Tell if a fitted estimator can take X without validation."""
+    named = hasattr(estimator, "feature_names_in_")
+    return not named and _is_clean(X) and X.shape[1] == estimator.n_features_in_
+
+
+def map_rows(estimator: Any, X: Any, function: Callable[[Floats], Floats], width: int) -> Floats:
+    """Validate X for a fitted estimator, and apply ``function`` to one dense block at a time."""
+    if not is_plain(estimator, X):
+        X = validate_data(estimator, X, reset=False, **_FEATURES)
+    blocks = (X[rows] for rows in row_blocks(X.shape[0], width))
+    results = [function(block.toarray() if issparse(X) else block) for block in blocks]
+    return results[0] if len(results) == 1 else np.concatenate(results)
+
+
+def sample_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights: Floats = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if weights.min() < 0:
+        raise ValueError("sample_weight has negative values.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return weights

@@ -1,0 +1,87 @@
+"""Regressors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags, check_array
+
+from swarmlearn import registry
+from swarmlearn.core import Floats, Layer, Model
+from swarmlearn.estimators import docstrings
+from swarmlearn.estimators.base import BaseSwarm
+from swarmlearn.estimators.inputs import training_inputs
+from swarmlearn.estimators.parameters import Plan
+from swarmlearn.estimators.rows import Rows
+from swarmlearn.estimators.scaling import Scaling
+
+
+class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
+    """One or several numeric targets."""
+
+    _task = "regression"
+
+    def predict(self, X: Any) -> Floats:
+        """Predict the targets, with as many dimensions as y had."""
+        scores = self._scores(X)
+        outputs = self.y_scaling_.undo(self.model_.head(self.shape_).outputs(scores))
+        return outputs[:, 0] if self.y_ndim_ == 1 else outputs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _read(self, X: Any, y: Any, warm: bool) -> tuple[Floats, Floats]:
+        X, y = training_inputs(self, X, y, reset=not warm, multi_output=True)
+        y = y.toarray() if issparse(y) else y
+        # Again, because y of objects or strings may hold what only shows as NaN once converted.
+        y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        targets = y.reshape(len(y), -1)
+        if warm and targets.shape[1] != self.shape_.n_outputs:
+            raise ValueError(f"y has {targets.shape[1]} columns, but had {self.shape_.n_outputs}.")
+        self.y_ndim_ = y.ndim
+        return X, targets
+
+    def _targets(self, rows: Rows) -> Floats:
+        return self.y_scaling_.apply(rows.y)
+
+    def _learn_scaling(self, plan: Plan, rows: Rows) -> None:
+        super()._learn_scaling(plan, rows)
+        self.y_scaling_ = Scaling.identity(rows.y.shape[1])
+        # Another output activation sets the range of the targets, so they must stay as they are.
+        if plan.settings.scale and plan.model.output_activation in ("auto", "identity"):
+            self.y_scaling_ = Scaling.standard(rows.y, rows.weights)
+
+    def _layers(self) -> list[Layer]:
+        layers = super()._layers()
+        return layers[:-1] + [self.y_scaling_.after(layer) for layer in layers[-1:]]
+
+
+@dataclass(eq=False, repr=False)
+class SwarmRegressor(BaseSwarmRegressor):
+    __doc__ = f"""A regressor made of any model, initializer and optimizer.
+
+    Parameters
+    ----------
+    {docstrings.MODEL}
+    {docstrings.TRAINING}
+
+    Attributes
+    ----------
+    {docstrings.FITTED}
+
+    Examples
+    --------
+    >>> X = np.linspace(-2, 2, 50)[:, None]
+    >>> y = X[:, 0] ** 2
+    >>> SwarmRegressor("mlp", optimizer="lbfgs", random_state=0).fit(X, y).score(X, y) > 0.95
+    True
+    """
+
+    model: str | Model = "mlp"
+
+    def _model(self) -> Model:
+        return registry.resolve("model", self.model)

@@ -1,0 +1,7 @@
+"""The built-in initializers."""
+
+from swarmlearn.initializers.pso import PSOInit
+from swarmlearn.initializers.random_range import RandomRange
+from swarmlearn.initializers.zeros import Zeros
+
+__all__ = ["PSOInit", "RandomRange", "Zeros"]

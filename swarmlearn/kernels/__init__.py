@@ -1,0 +1,23 @@
+"""Compiled loops: arrays in, arrays out.
+
+Other packages write ``kernels.pso.move(...)``. A module is imported when it is first named, so that
+only programs that train pay for importing Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from swarmlearn.kernels import crew as crew
+    from swarmlearn.kernels import elementary as elementary
+    from swarmlearn.kernels import hashing as hashing
+    from swarmlearn.kernels import network as network
+    from swarmlearn.kernels import network_swarm as network_swarm
+    from swarmlearn.kernels import pso as pso
+    from swarmlearn.kernels import vector as vector
+else:
+
+    def __getattr__(name: str) -> object:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return import_module(f"{__name__}.{name}")

@@ -1,0 +1,17 @@
+"""Find equal rows by hashing, which is far quicker than sorting the rows themselves."""
+
+import numpy as np
+
+from swarmlearn.kernels.draws import derive
+from swarmlearn.kernels.jit import Floats, Ints, kernel
+
+
+@kernel
+def mix_rows(table: Floats, hashes: Ints) -> None:
+    """Mix each row of ``table`` into its hash."""
+    for i in range(len(table)):
+        mixed = 0
+        for j in range(table.shape[1]):
+            bits = np.float64(table[i, j] + 0.0).view(np.int64)  # Adding 0 turns -0 into 0.
+            mixed += derive(bits, j)  # type: ignore[arg-type]
+        hashes[i] = derive(hashes[i], mixed)

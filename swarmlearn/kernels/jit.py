@@ -1,0 +1,39 @@
+"""The two ways in which this package compiles a function.
+
+Neither counts references, so compiled code cannot allocate: it fills the caller's buffers.
+
+Numba's cache watches only the file that defines a kernel. After editing a helper in another file,
+delete ``__pycache__`` here.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Ints = NDArray[np.int64]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": {"contract"},
+}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    try:
+        return cast("_Function", njit(function, cache=True, nogil=True, **_OPTIONS))
+    except RuntimeError:  # Numba found no writable folder for its cache.
+        return cast("_Function", njit(function, nogil=True, **_OPTIONS))
+
+
+def helper(function: _Function) -> _Function:
+    """Compile a function that only compiled code calls."""
+    return cast("_Function", njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))

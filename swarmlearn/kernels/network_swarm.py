@@ -1,0 +1,63 @@
+"""Whole swarms on a network, with the particles shared among a crew's threads."""
+
+import numpy as np
+
+from swarmlearn.kernels.crew import claim, close, finish, open_round, share
+from swarmlearn.kernels.jit import Floats, Ints, kernel
+from swarmlearn.kernels.network import Network, Scratch, Tiles, add_penalty, data_loss
+from swarmlearn.kernels.pso import ITERATION, Rule, Swarm, move_particle, update_bests
+
+
+@kernel
+def add_losses(
+    board: Ints,
+    thread: int,
+    network: Network,
+    tiles: Tiles,
+    scratch: Scratch,
+    points: Floats,
+    losses: Floats,
+) -> None:
+    """Add each point's data loss on these tiles to ``losses``."""
+    while True:
+        particle = claim(board)
+        if particle < 0:
+            return
+        losses[particle] += data_loss(network, tiles, points[particle], scratch, thread, np.inf)
+        if finish(board):
+            close(board)
+
+
+@kernel
+def fly(
+    board: Ints,
+    thread: int,
+    network: Network,
+    tiles: Tiles,
+    scratch: Scratch,
+    swarm: Swarm,
+    rule: Rule,
+    losses: Floats,
+    goal: float,
+    first: int,
+    curve: Floats,
+) -> None:
+    """Run PSO from iteration ``first`` until ``curve`` is full or the best loss meets ``goal``."""
+    while True:
+        task = claim(board)
+        if task < 0:
+            return
+        start, stop = share(board, task, len(losses))
+        for particle in range(start, stop):
+            move_particle(swarm, rule, particle)
+            point = swarm.position[particle]
+            # No row's loss is negative, so a particle already worse than its best can stop there.
+            loss = data_loss(network, tiles, point, scratch, thread, swarm.best_loss[particle])
+            losses[particle] = add_penalty(network, point, loss)
+        if finish(board):
+            done = swarm.clock[ITERATION] - first
+            curve[done] = update_bests(swarm, rule, losses)
+            if done + 1 == len(curve) or curve[done] <= goal:
+                close(board)
+            else:
+                open_round(board)

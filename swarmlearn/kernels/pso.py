@@ -1,0 +1,153 @@
+"""The PSO update rule. Every swarm in the library moves by ``move_particle``."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from swarmlearn.kernels.draws import derive, uniform, uniform_pair
+from swarmlearn.kernels.jit import Floats, Ints, helper, kernel
+
+TOPOLOGIES = ("global", "ring", "von_neumann", "random")
+GLOBAL, RING, VON_NEUMANN, RANDOM_LINKS = range(len(TOPOLOGIES))
+BOUNDARIES = ("absorb", "reflect", "wrap", "random")
+ABSORB, REFLECT, WRAP, RANDOM_PLACE = range(len(BOUNDARIES))
+
+ITERATION, LINKS = range(2)  # The entries of Swarm.clock.
+_RANDOM_INFORMED = 3
+
+
+class Rule(NamedTuple):
+    """A swarm's settings. Inertia moves linearly from first to last over ``horizon`` iterations."""
+
+    first_inertia: float
+    last_inertia: float
+    c1: float
+    c2: float
+    seed: int
+    horizon: int = 1
+    max_velocity: float = 1e100  # Finite, so that an unstable swarm never overflows.
+    low: float = -np.inf
+    high: float = np.inf
+    boundary: int = ABSORB
+    topology: int = GLOBAL
+
+
+class Swarm(NamedTuple):
+    """A swarm's state, with one particle in each row."""
+
+    position: Floats
+    velocity: Floats
+    best_position: Floats
+    best_loss: Floats
+    leader: Ints
+    """The particle whose best each particle follows."""
+    clock: Ints
+    """The iterations done, and how often the random links were redrawn."""
+
+
+def new_swarm(position: Floats, velocity: Floats, losses: Floats, rule: Rule) -> Swarm:
+    """Build a swarm from scored starting points."""
+    position = np.array(position, np.float64, order="C")
+    leader, clock = np.zeros(len(position), np.int64), np.array([-1, 0], np.int64)
+    swarm = Swarm(
+        position, velocity, position.copy(), np.full(len(position), np.inf), leader, clock
+    )
+    remember(swarm, rule, losses)
+    return swarm
+
+
+@helper
+def move_particle(swarm: Swarm, rule: Rule, particle: int) -> None:
+    """v ← clip(w·v + c1·r1·(own best − x) + c2·r2·(leader's best − x)), then x ← x + v."""
+    x, v = swarm.position[particle], swarm.velocity[particle]
+    own, leaders = swarm.best_position[particle], swarm.best_position[swarm.leader[particle]]
+    progress = min(swarm.clock[ITERATION] / max(rule.horizon - 1, 1), 1.0)
+    inertia = rule.first_inertia + progress * (rule.last_inertia - rule.first_inertia)
+    key = derive(derive(rule.seed, swarm.clock[ITERATION]), particle)
+    for j in range(len(x)):
+        r1, r2 = uniform_pair(key, j)
+        speed = inertia * v[j] + rule.c1 * r1 * (own[j] - x[j]) + rule.c2 * r2 * (leaders[j] - x[j])
+        speed = speed if speed < rule.max_velocity else rule.max_velocity
+        speed = speed if speed > -rule.max_velocity else -rule.max_velocity
+        v[j] = speed
+        x[j] += speed
+    if rule.high < np.inf:
+        _confine(x, v, rule, derive(key, 0))
+
+
+@helper
+def _confine(x: Floats, v: Floats, rule: Rule, key: int) -> None:
+    width = rule.high - rule.low
+    for j in range(len(x)):
+        if rule.low <= x[j] <= rule.high:
+            continue
+        laps = np.floor((x[j] - rule.low) / width)
+        rest = x[j] - rule.low - laps * width
+        if rule.boundary == ABSORB:
+            v[j] = 0.0
+        elif rule.boundary == RANDOM_PLACE:
+            x[j], v[j] = rule.low + width * uniform(key, j), 0.0
+        elif rule.boundary == REFLECT and laps != 2 * np.floor(laps / 2):
+            x[j], v[j] = rule.high - rest, -v[j]
+        else:
+            x[j] = rule.low + rest
+        x[j] = rule.low if x[j] < rule.low else rule.high if x[j] > rule.high else x[j]
+
+
+@helper
+def best_particle(swarm: Swarm) -> int:
+    best = 0
+    for particle in range(len(swarm.best_loss)):
+        if swarm.best_loss[particle] < swarm.best_loss[best]:
+            best = particle
+    return best
+
+
+@helper
+def update_bests(swarm: Swarm, rule: Rule, losses: Floats) -> float:
+    """End an iteration: keep each particle's best, choose leaders, and return the lowest loss."""
+    before = swarm.best_loss[best_particle(swarm)]
+    for particle in range(len(losses)):
+        if losses[particle] < swarm.best_loss[particle]:
+            swarm.best_loss[particle] = losses[particle]
+            for j in range(swarm.position.shape[1]):
+                swarm.best_position[particle, j] = swarm.position[particle, j]
+    best = best_particle(swarm)
+    swarm.clock[ITERATION] += 1
+    swarm.clock[LINKS] += swarm.best_loss[best] >= before
+    for particle in range(len(losses)):
+        swarm.leader[particle] = best if rule.topology == GLOBAL else particle
+    if rule.topology != GLOBAL:
+        _inform_neighbours(swarm, rule)
+    return float(swarm.best_loss[best])
+
+
+@helper
+def _inform_neighbours(swarm: Swarm, rule: Rule) -> None:
+    n = len(swarm.leader)
+    n_links = (
+        2 if rule.topology == RING else 4 if rule.topology == VON_NEUMANN else _RANDOM_INFORMED
+    )
+    columns = int(np.sqrt(n) + 0.5)  # The grid wraps as a helix, which fits any swarm size.
+    key = derive(~rule.seed, swarm.clock[LINKS])
+    for particle in range(n):
+        for link in range(n_links):
+            if rule.topology == RANDOM_LINKS:
+                other = int(n * uniform(key, n_links * particle + link))
+            else:
+                other = (particle + (1 if link < 2 else columns) * (1 - 2 * (link & 1))) % n
+            if swarm.best_loss[particle] < swarm.best_loss[swarm.leader[other]]:
+                swarm.leader[other] = particle
+
+
+@kernel
+def move(swarm: Swarm, rule: Rule) -> None:
+    """Move every particle once."""
+    for particle in range(len(swarm.position)):
+        move_particle(swarm, rule, particle)
+
+
+@kernel
+def remember(swarm: Swarm, rule: Rule, losses: Floats) -> None:
+    """Take the losses of the present positions."""
+    update_bests(swarm, rule, losses)

@@ -1,0 +1,111 @@
+"""The multilayer perceptron."""
+
+from itertools import pairwise
+from numbers import Integral
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt
+
+from swarmlearn.core import ACTIVATIONS, Activation, Backward, Floats, Layer, Model, Shape
+
+_LayerSizes = Annotated[
+    tuple[PositiveInt, ...],
+    BeforeValidator(lambda sizes: (sizes,) if isinstance(sizes, Integral) else sizes),
+]
+
+
+class MLP(Model):
+    """A fully connected network: ``a ← activation(a @ coef + intercept)`` in each hidden layer.
+
+    The weight vector holds the layers in order, and in each the units in order: a unit's input
+    weights, then its bias.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or tuple of int, default=(100,)
+    activation : {"relu", "logistic", "tanh", "identity", "step"}, default="relu"
+    alpha : float or "auto", default="auto"
+        The L2 penalty. It spares biases, and weights into step units, whose scale has no effect.
+    output_activation, loss
+        As in `~swarmlearn.core.Model`.
+
+    Examples
+    --------
+    >>> MLP(hidden_layer_sizes=6).n_weights(Shape(4, 3, "classification"))
+    51
+    """
+
+    hidden_layer_sizes: _LayerSizes = (100,)
+    activation: Activation = "relu"
+    alpha: NonNegativeFloat | Literal["auto"] = "auto"
+
+    @property
+    def differentiable(self) -> bool:
+        return super().differentiable and not (
+            self.hidden_layer_sizes and self.activation == "step"
+        )
+
+    def sizes(self, shape: Shape) -> tuple[int, ...]:
+        """Give the width of every layer, from the inputs to the outputs."""
+        return (shape.n_features, *self.hidden_layer_sizes, shape.n_outputs)
+
+    def n_weights(self, shape: Shape) -> int:
+        return sum((n_in + 1) * n_out for n_in, n_out in pairwise(self.sizes(shape)))
+
+    def row_width(self, shape: Shape) -> int:
+        return sum(self.sizes(shape))
+
+    def matrices(self, weights: Floats, shape: Shape) -> list[Floats]:
+        """View each layer's weights as a matrix with a row for each unit, its bias last."""
+        matrices, start = [], 0
+        for n_in, n_out in pairwise(self.sizes(shape)):
+            stop = start + n_out * (n_in + 1)
+            matrices.append(weights[start:stop].reshape(n_out, n_in + 1))
+            start = stop
+        return matrices
+
+    def layers(self, weights: Floats, shape: Shape) -> list[Layer]:
+        return [Layer(units[:, :-1].T, units[:, -1]) for units in self.matrices(weights, shape)]
+
+    def forward(self, weights: Floats, X: Floats, shape: Shape) -> Floats:
+        return self._signals(self.layers(weights, shape), X)[-1]
+
+    def linearize(self, weights: Floats, X: Floats, shape: Shape) -> tuple[Floats, Backward]:
+        layers = self.layers(weights, shape)
+        *inputs, scores = self._signals(layers, X)
+
+        def backward(delta: Floats) -> Floats:
+            gradient = np.empty_like(weights)
+            for depth, units in reversed(list(enumerate(self.matrices(gradient, shape)))):
+                units[:, :-1], units[:, -1] = delta.T @ inputs[depth], delta.sum(axis=0)
+                if depth:
+                    delta = delta @ layers[depth].coef.T
+                    delta = ACTIVATIONS[self.activation].backward(inputs[depth], delta)
+            return gradient
+
+        return scores, backward
+
+    def penalized(self, shape: Shape) -> Floats:
+        mask = np.zeros(self.n_weights(shape))
+        layers = self.layers(mask, shape)
+        for layer in layers[-1:] if self.activation == "step" else layers:
+            layer.coef[:] = 1
+        return mask
+
+    def start_scale(self, shape: Shape) -> Floats:
+        """Give Glorot and Bengio's range, which keeps signals the same size from layer to layer."""
+        pairs = list(pairwise(self.sizes(shape)))
+        ranges = [np.sqrt(6 / (n_in + n_out)) for n_in, n_out in pairs]
+        return np.repeat(ranges, [(n_in + 1) * n_out for n_in, n_out in pairs])
+
+    def _signals(self, layers: list[Layer], X: Floats) -> list[Floats]:
+        """Compute the input of each layer, and then the scores."""
+        signals = [X]
+        for layer in layers:
+            sums = signals[-1] @ layer.coef
+            sums += layer.intercept
+            signals.append(
+                sums if layer is layers[-1] else ACTIVATIONS[self.activation].forward(sums)
+            )
+        return signals

@@ -1,0 +1,131 @@
+"""Particle swarm optimization."""
+
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from swarmlearn import kernels
+from swarmlearn.core import Floats, Interval, Optimizer, Problem, Run, State
+
+if TYPE_CHECKING:
+    from swarmlearn.kernels.pso import Rule
+
+
+class PSO(Optimizer):
+    """The textbook particle swarm, with all particles moving at once.
+
+    With r1 and r2 uniform on (0, 1) and new for each coordinate::
+
+        v ← clip(inertia·v + c1·r1·(own best − x) + c2·r2·(neighbours' best − x), ±max_velocity)
+        x ← x + v
+
+    The first velocity is half the way to a random point of the problem's starting range.
+
+    Parameters
+    ----------
+    n_particles : int, default=40
+    inertia : float or (float, float), default=0.7298
+        A constant, or the first and last values of a linear schedule.
+    horizon : int or None, default=None
+        The iterations that the schedule takes. None is the budget that the run starts with.
+    c1, c2 : float, default=1.49618
+        The pulls towards a particle's own best and its neighbours' best. With the default inertia
+        these are Clerc and Kennedy's constriction values.
+    max_velocity : float or None, default=None
+    bounds : (float, float) or None, default=None
+        Walls for every coordinate. A problem that has bounds always has walls there.
+    boundary : {"absorb", "reflect", "wrap", "random"}, default="absorb"
+        A coordinate that crosses a wall stops on it, bounces back, comes in from the other side,
+        or stops at a random place.
+    topology : {"global", "ring", "von_neumann", "random"}, default="global"
+        Who a particle's neighbours are: all, two, or four on a grid. With "random" each informs
+        three others, redrawn after an iteration without gain, as in Standard PSO 2006.
+
+    References
+    ----------
+    Kennedy and Eberhart, "Particle swarm optimization", 1995. Shi and Eberhart, "A modified
+    particle swarm optimizer", 1998.
+
+    Examples
+    --------
+    >>> PSO(n_particles=20, inertia=(0.9, 0.4), c1=2, c2=2).replace(topology="ring").topology
+    'ring'
+    """
+
+    n_particles: PositiveInt = 40
+    inertia: float | tuple[float, float] = 0.7298
+    horizon: PositiveInt | None = None
+    c1: NonNegativeFloat = 1.49618
+    c2: NonNegativeFloat = 1.49618
+    max_velocity: PositiveFloat | None = None
+    bounds: Interval | None = None
+    boundary: Literal["absorb", "reflect", "wrap", "random"] = "absorb"
+    topology: Literal["global", "ring", "von_neumann", "random"] = "global"
+
+    @model_validator(mode="after")
+    def _horizon_has_a_schedule(self) -> Self:
+        if self.horizon and not isinstance(self.inertia, tuple):
+            raise ValueError("horizon has no effect unless inertia is (first, last)")
+        return self
+
+    @property
+    def n_starts(self) -> int:
+        return self.n_particles
+
+    def check(self, problem: Problem) -> None:
+        if self.bounds and problem.bounds:
+            raise ValueError("This problem has its own bounds, so leave PSO's bounds at None.")
+        if self.boundary != "absorb" and not (self.bounds or problem.bounds):
+            raise ValueError(f"boundary={self.boundary!r} has no effect without bounds.")
+
+    def confine(self, points: Floats) -> Floats:
+        return np.clip(points, *self.bounds) if self.bounds else points
+
+    def begin(self, run: Run, points: Floats, losses: Floats) -> None:
+        rule = self._rule(run)
+        aims = run.state.rng.uniform(-1, 1, points.shape) * run.problem.start_scale
+        velocity = np.clip((aims - points) / 2, -rule.max_velocity, rule.max_velocity)
+        run.state.memory = kernels.pso.new_swarm(points, velocity, losses, rule), rule
+
+    def kept_points(self, state: State) -> Floats:
+        swarm, _ = state.memory
+        return np.asarray(swarm.best_position[np.argsort(swarm.best_loss, kind="stable")])
+
+    def ask(self, state: State) -> Floats:
+        swarm, rule = state.memory
+        kernels.pso.move(swarm, rule)
+        return np.array(swarm.position)
+
+    def tell(self, state: State, points: Floats, losses: Floats) -> None:
+        swarm, rule = state.memory
+        swarm.position[:] = points
+        kernels.pso.remember(swarm, rule, losses)
+
+    def advance(self, run: Run) -> None:
+        n_iter = min(run.allowance, run.evals_left // self.n_particles)
+        unchanged = type(self).ask is PSO.ask and type(self).tell is PSO.tell
+        if not (n_iter and unchanged and "flight" in run.problem.offers):
+            super().advance(run)
+            return
+        swarm, rule = run.state.memory
+        curve = run.problem.fly(swarm, rule, n_iter, run.goal)
+        run.record(swarm.best_position, swarm.best_loss, len(curve) * self.n_particles)
+        run.end_iterations(curve.tolist())
+
+    def _rule(self, run: Run) -> "Rule":
+        first, last = self.inertia if isinstance(self.inertia, tuple) else [self.inertia] * 2
+        low, high = self.bounds or run.problem.bounds or (-np.inf, np.inf)
+        rule = kernels.pso.Rule(
+            first,
+            last,
+            self.c1,
+            self.c2,
+            seed=int(run.state.rng.integers(2**63)),
+            horizon=self.horizon or run.state.horizon,
+            low=float(low),
+            high=float(high),
+            boundary=kernels.pso.BOUNDARIES.index(self.boundary),
+            topology=kernels.pso.TOPOLOGIES.index(self.topology),
+        )
+        return rule._replace(max_velocity=self.max_velocity) if self.max_velocity else rule
