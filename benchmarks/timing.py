@@ -34,10 +34,8 @@ def geometric_mean(ratios):
 
 def print_machine(*packages):
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", *packages))
-    print(
-        f"{platform.machine()}, {joblib.cpu_count()} cores,",
-        f"Python {platform.python_version()}, {versions}\n",
-    )
+    machine = f"{platform.machine()}, {joblib.cpu_count()} cores"
+    print(f"{machine}, Python {platform.python_version()}, {versions}\n")
 
 
 def print_header(*columns):

@@ -4,18 +4,22 @@ from swarmlearn import registry
 from swarmlearn.estimators import (
     PSOMLPClassifier,
     PSOMLPRegressor,
+    PSOVSLAdalineRegressor,
     SwarmClassifier,
     SwarmRegressor,
 )
 from swarmlearn.registry import hookimpl
+from swarmlearn.search import minimize
 
 __version__ = "0.1.0"
 
 __all__ = [
     "PSOMLPClassifier",
     "PSOMLPRegressor",
+    "PSOVSLAdalineRegressor",
     "SwarmClassifier",
     "SwarmRegressor",
     "hookimpl",
+    "minimize",
     "registry",
 ]

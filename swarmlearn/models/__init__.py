@@ -1,5 +1,6 @@
 """The built-in models."""
 
+from swarmlearn.models.adaline import Adaline
 from swarmlearn.models.mlp import MLP
 
-__all__ = ["MLP"]
+__all__ = ["MLP", "Adaline"]

@@ -9,9 +9,12 @@ from swarmlearn.registry.hooks import hookimpl
 def swarmlearn_optimizers() -> dict[str, type[Optimizer]]:
     return {
         "pso": optimizers.PSO,
+        "comprehensive_pso": optimizers.ComprehensivePSO,
+        "principal_axes_pso": optimizers.PrincipalAxesPSO,
         "bp": optimizers.BP,
         "adaptive_bp": optimizers.AdaptiveBP,
         "lbfgs": optimizers.LBFGS,
+        "vsl": optimizers.VSL,
     }
 
 
@@ -28,6 +31,7 @@ def swarmlearn_initializers() -> dict[str, type[Initializer]]:
 def swarmlearn_models() -> dict[str, type[Model]]:
     return {
         "mlp": models.MLP,
+        "adaline": models.Adaline,
     }
 
 

@@ -1,0 +1,7 @@
+"""Not built yet."""
+
+from swarmlearn.core import Optimizer
+
+
+class ComprehensivePSO(Optimizer):
+    """Not built yet."""

@@ -1,0 +1,7 @@
+"""Not built yet."""
+
+from swarmlearn.core import Optimizer
+
+
+class PrincipalAxesPSO(Optimizer):
+    """Not built yet."""

@@ -1,0 +1,7 @@
+"""Not built yet."""
+
+from swarmlearn.core import Optimizer
+
+
+class VSL(Optimizer):
+    """Not built yet."""

@@ -1,0 +1,5 @@
+"""Not built yet."""
+
+
+def minimize() -> None:
+    raise NotImplementedError
