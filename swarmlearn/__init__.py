@@ -9,7 +9,7 @@ from swarmlearn.estimators import (
     SwarmRegressor,
 )
 from swarmlearn.registry import hookimpl
-from swarmlearn.search import minimize
+from swarmlearn.search import Search, minimize
 
 __version__ = "0.1.0"
 
@@ -17,6 +17,7 @@ __all__ = [
     "PSOMLPClassifier",
     "PSOMLPRegressor",
     "PSOVSLAdalineRegressor",
+    "Search",
     "SwarmClassifier",
     "SwarmRegressor",
     "hookimpl",

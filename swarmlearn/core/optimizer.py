@@ -70,11 +70,14 @@ class Optimizer(Component):
         raise NotImplementedError(f"{type(self).__name__} does not work by ask and tell.")
 
     def tell(self, state: State, points: Floats, losses: Floats) -> None:
-        """Learn the losses of the points last asked for. A loss that was not finite is inf."""
+        """Learn the losses of the points last asked for. A loss that was not finite is inf.
+
+        Bounds and constraints may have moved the points, and ``points`` holds them as scored.
+        """
 
     def step(self, run: "Run") -> float | None:
         """Do one iteration. To stop by another measure than the loss, return its value."""
-        points = self.ask(run.state)
+        points = run.admit(self.ask(run.state))
         self.tell(run.state, points, run.evaluate(points))
         return None
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -69,6 +70,16 @@ class Run:
             state.n_stalled = 0
         state.stop_reason = None
 
+    def __getstate__(self) -> tuple[dict[str, Any], float]:
+        return vars(self), perf_counter()
+
+    def __setstate__(self, pickled: tuple[dict[str, Any], float]) -> None:
+        """Restart the clock where it stood, since each process has a clock of its own."""
+        vars(self).update(pickled[0])
+        pause = perf_counter() - pickled[1]
+        self._deadline += pause
+        self._clock_zero += pause
+
     def start(self, initializer: Initializer, known: Floats | None = None) -> None:
         """Score the starting points, ``known`` ones first, and hand them to the optimizer."""
         points = self.starting_points(initializer, known)
@@ -83,7 +94,12 @@ class Run:
         if n_missing := n_points - len(points):
             proposed = self._as_points(initializer.propose(self, n_missing), initializer, n_missing)
             points = np.concatenate([points, proposed])
-        return self.optimizer.confine(points)
+        return self.admit(self.optimizer.confine(points))
+
+    def admit(self, points: Floats) -> Floats:
+        """Move proposed points to where the problem allows them: by default, inside its bounds."""
+        points = self._as_points(points, self.optimizer)
+        return np.clip(points, *self.problem.bounds) if self.problem.bounds else points
 
     def begin(self, points: Floats, losses: Floats) -> None:
         """Hand starting points, already recorded, to the optimizer."""
@@ -131,6 +147,11 @@ class Run:
     @property
     def evals_left(self) -> int:
         return max(self._last_eval - self.state.n_evals, 0)
+
+    @property
+    def deadline(self) -> float:
+        """When ``max_time`` runs out, by ``time.perf_counter``."""
+        return self._deadline
 
     def stop(self, reason: StopReason) -> None:
         """End the run, unless it has already ended."""

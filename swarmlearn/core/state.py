@@ -8,8 +8,16 @@ import numpy as np
 from swarmlearn.core.data import Floats
 
 StopReason = Literal[
-    "max_iter", "max_evals", "max_time", "loss_goal", "no_change", "callback", "converged"
+    "max_iter", "max_evals", "max_time", "loss_goal", "no_change", "callback", "converged", "error"
 ]
+Seed = int | np.random.Generator | np.random.RandomState | None
+
+
+def private_rng(seed: Seed) -> np.random.Generator:
+    """Make a generator for one run. A generator that the user gave advances by one draw."""
+    if isinstance(seed, np.random.Generator | np.random.RandomState):
+        return np.random.default_rng(int.from_bytes(seed.bytes(8)))
+    return np.random.default_rng(seed)
 
 
 @dataclass(eq=False)

@@ -1,0 +1,151 @@
+"""SciPy's constraint objects: how far points break them, and moving points onto them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+
+from swarmlearn.core import Floats
+from swarmlearn.search.box import Box
+
+Constraint: TypeAlias = LinearConstraint | NonlinearConstraint | Bounds | dict[str, Any]
+
+_NEWTON_STEPS = 8
+_DIFFERENCE = 1e-7  # In the cube.
+_MARGIN = 1e-12  # Aim this far inside an inequality, in the cube, so that rounding cannot break it.
+_RIDGE = 1e-12
+
+
+class _Limits(NamedTuple):
+    """``low ≤ function(x) ≤ high``, where the function takes a point in each row."""
+
+    function: Callable[[Floats], Floats]
+    low: Floats
+    high: Floats
+
+
+class Constraints:
+    """Inequalities must hold exactly, and equalities to within ``tolerance``."""
+
+    def __init__(
+        self, constraints: Constraint | Sequence[Constraint], box: Box, tolerance: float
+    ) -> None:
+        listed = constraints if isinstance(constraints, list | tuple) else [constraints]
+        self._limits = [_limits(each, len(box.low)) for each in listed]
+        self._box, self._tolerance = box, tolerance
+
+    def __bool__(self) -> bool:
+        return bool(self._limits)
+
+    def excess(self, points: Floats) -> Floats:
+        """Add up what each point of the cube breaks beyond the tolerance. 0 is feasible."""
+        return np.asarray(self._beyond_tolerance(*self._measure(points)).sum(axis=1))
+
+    def largest_violation(self, point: Floats) -> float:
+        return float(np.abs(_gaps(*self._measure(point[None]))).max(initial=0))
+
+    def repair(self, points: Floats) -> Floats:
+        """Move infeasible points by the shortest Newton steps. Integers stay where they are."""
+        points, rows = points.copy(), np.arange(len(points))
+        movable = np.flatnonzero(~self._box.whole[self._box.free])
+        held: Any = False  # The constraints that each point has broken, and now keeps to.
+        for _ in range(_NEWTON_STEPS if len(movable) else 0):
+            values, low, high = self._measure(points[rows])
+            broken = self._beyond_tolerance(values, low, high) > 0
+            going_on = broken.any(axis=1) & np.isfinite(values).all(axis=1)
+            rows, values, held = rows[going_on], values[going_on], (held | broken)[going_on]
+            if not len(rows):
+                break
+            slopes = self._slopes(points[rows], values, movable) * held[:, :, None]
+            margins = _MARGIN * np.linalg.norm(slopes, axis=2) * (low < high)
+            gaps = _gaps(values, low + margins, high - margins)
+            where = np.ix_(rows, movable)
+            points[where] = _newton_step(points[where], slopes, gaps)
+        return points
+
+    def _measure(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """Give every constraint's value at each point, and the lower and upper limits."""
+        values = [each.function(self._box.decode(points)) for each in self._limits]
+        limits = []
+        for each, part in zip(self._limits, values, strict=True):
+            if {each.low.size, each.high.size} - {1, part.shape[1]}:
+                raise ValueError(
+                    f"A constraint gave {part.shape[1]} values, but has "
+                    f"{max(each.low.size, each.high.size)} limits."
+                )
+            limits.append([np.full(part.shape[1], limit) for limit in (each.low, each.high)])
+        low, high = np.hstack(limits)
+        return np.hstack(values), low, high
+
+    def _beyond_tolerance(self, values: Floats, low: Floats, high: Floats) -> Floats:
+        allowed = np.where(low == high, self._tolerance, 0.0)
+        return np.asarray(np.maximum(np.abs(_gaps(values, low, high)) - allowed, 0.0))
+
+    def _slopes(self, points: Floats, values: Floats, movable: Any) -> Floats:
+        """Take differences towards the centre, into an array of (point, constraint, variable)."""
+        steps = -np.copysign(_DIFFERENCE, points[:, movable])
+        nudged = np.repeat(points[:, None], len(movable), axis=1)
+        nudged[:, np.arange(len(movable)), movable] += steps
+        nearby = self._measure(nudged.reshape(-1, points.shape[1]))[0].reshape(*steps.shape, -1)
+        slopes = (nearby - values[:, None]) / steps[:, :, None]
+        return np.where(np.isfinite(slopes), slopes, 0.0).transpose(0, 2, 1)
+
+
+def _gaps(values: Floats, low: Floats, high: Floats) -> Floats:
+    """Give the change that would bring each value within its limits. It is inf for NaN."""
+    nearest = np.clip(values, low, high)
+    gaps = np.subtract(nearest, values, out=np.zeros(values.shape), where=nearest != values)
+    return np.where(np.isnan(gaps), np.inf, gaps)
+
+
+def _newton_step(points: Floats, slopes: Floats, gaps: Floats) -> Floats:
+    """Close the gaps to first order. Variables that meet a wall stop, and the rest make up."""
+    for _ in range(3):
+        lengths = np.linalg.norm(slopes, axis=2)
+        lengths[lengths == 0] = np.inf
+        normals = slopes / lengths[:, :, None]
+        gram = normals @ normals.mT + _RIDGE * np.eye(gaps.shape[1])
+        aims = points + (normals.mT @ np.linalg.solve(gram, (gaps / lengths)[:, :, None]))[:, :, 0]
+        moved = np.clip(aims, -1, 1)
+        gaps = gaps - (slopes @ (moved - points)[:, :, None])[:, :, 0]
+        points, slopes = moved, slopes * (moved == aims)[:, None]
+        if (moved == aims).all():
+            break
+    return points
+
+
+def _limits(constraint: Constraint, n_variables: int) -> _Limits:
+    if isinstance(constraint, dict):
+        if constraint.get("type") not in ("eq", "ineq") or "fun" not in constraint:
+            raise ValueError("A constraint's dict needs a 'fun', and a 'type' of 'eq' or 'ineq'.")
+        function = partial(_by_rows, constraint["fun"], constraint.get("args", ()))
+        high = 0.0 if constraint["type"] == "eq" else np.inf
+        return _Limits(function, np.zeros(1), np.array([high]))
+    if isinstance(constraint, NonlinearConstraint):
+        function = partial(_by_rows, constraint.fun, ())
+    elif isinstance(constraint, LinearConstraint):
+        if (n_columns := constraint.A.shape[1]) != n_variables:
+            raise ValueError(f"A LinearConstraint has {n_columns} columns, not {n_variables}.")
+        function = partial(_product, constraint.A)
+    elif isinstance(constraint, Bounds):
+        function = partial(np.asarray)
+    else:
+        raise TypeError(
+            "constraints must be SciPy's LinearConstraint, NonlinearConstraint, Bounds or dicts, "
+            f"not {constraint!r}."
+        )
+    lower, upper = (np.ravel(limit).astype(np.float64) for limit in (constraint.lb, constraint.ub))
+    if not (lower <= upper).all():
+        raise ValueError("A constraint's lb must be no greater than its ub.")
+    return _Limits(function, lower, upper)
+
+
+def _by_rows(function: Callable[..., Any], args: tuple[Any, ...], points: Floats) -> Floats:
+    values = np.array([function(point, *args) for point in points], np.float64)
+    return values.reshape(len(points), -1)
+
+
+def _product(matrix: Any, points: Floats) -> Floats:
+    return np.asarray(matrix @ points.T).T
