@@ -1,8 +1,9 @@
 """The CPU backend."""
 
 from swarmlearn.backends.compiled_mlp import CompiledMLP
+from swarmlearn.backends.linear import LinearProblem
 from swarmlearn.core import Backend, Data, Model, ModelProblem
-from swarmlearn.models import MLP
+from swarmlearn.models import MLP, Adaline
 
 
 class CPU(Backend):
@@ -11,4 +12,6 @@ class CPU(Backend):
     def problem(self, model: Model, data: Data, n_threads: int) -> ModelProblem:
         if type(model) is MLP:  # A subclass may compute something that the kernels do not.
             return CompiledMLP(model, data, n_threads)
+        if isinstance(model, Adaline) and LinearProblem.suits(model, data):
+            return LinearProblem(model, data)
         return ModelProblem(model, data)

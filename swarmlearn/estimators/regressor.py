@@ -16,6 +16,14 @@ from swarmlearn.estimators.inputs import training_inputs
 from swarmlearn.estimators.parameters import Plan
 from swarmlearn.estimators.rows import Rows
 from swarmlearn.estimators.scaling import Scaling
+from swarmlearn.estimators.streaming import Streaming
+from swarmlearn.models import Adaline
+
+LINEAR = """coef_ : ndarray of shape (n_features,) or (n_outputs, n_features)
+    intercept_ : float or ndarray of shape (n_outputs,)
+        A linear model's weights, in the units of the data.
+    trajectory_ : Trajectory
+        Both sliding surfaces at every step, with ``VSL(keep_trajectory=True)``."""
 
 
 class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
@@ -28,6 +36,24 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
         scores = self._scores(X)
         outputs = self.y_scaling_.undo(self.model_.head(self.shape_).outputs(scores))
         return outputs[:, 0] if self.y_ndim_ == 1 else outputs
+
+    @property
+    def coef_(self) -> Floats:
+        """A linear model's weights in the user's units, with a row for each column of y."""
+        coef = self._only_layer().coef.T
+        return coef[0] if self.y_ndim_ == 1 else coef
+
+    @property
+    def intercept_(self) -> Floats | float:
+        """A linear model's intercept in the user's units, for each column of y."""
+        intercept = self._only_layer().intercept
+        return float(intercept[0]) if self.y_ndim_ == 1 else intercept
+
+    def _only_layer(self) -> Layer:
+        layers = self._layers()
+        if len(layers) != 1 or self.model_.head(self.shape_).activation != "identity":
+            raise AttributeError(f"{self.model_!r} is not linear. See coefs_ and intercepts_.")
+        return layers[0]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -54,6 +80,12 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
         # Another output activation sets the range of the targets, so they must stay as they are.
         if plan.settings.scale and plan.model.output_activation in ("auto", "identity"):
             self.y_scaling_ = Scaling.standard(rows.y, rows.weights)
+            if isinstance(plan.model, Adaline):
+                # A wild target would drag the mean so far that the others lose their digits.
+                self.y_scaling_ = self.y_scaling_._replace(center=np.median(rows.y, axis=0))
+        if plan.settings.scale and isinstance(plan.model, Adaline) and not plan.model.fit_intercept:
+            self.x_scaling_ = self.x_scaling_.uncentered()
+            self.y_scaling_ = self.y_scaling_.uncentered()
 
     def _layers(self) -> list[Layer]:
         layers = super()._layers()
@@ -61,8 +93,10 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
 
 
 @dataclass(eq=False, repr=False)
-class SwarmRegressor(BaseSwarmRegressor):
+class SwarmRegressor(BaseSwarmRegressor, Streaming):
     __doc__ = f"""A regressor made of any model, initializer and optimizer.
+
+    With the model "adaline" and the optimizer "vsl" it has ``partial_fit`` and ``predict_update``.
 
     Parameters
     ----------
@@ -71,6 +105,7 @@ class SwarmRegressor(BaseSwarmRegressor):
 
     Attributes
     ----------
+    {LINEAR}
     {docstrings.FITTED}
 
     Examples

@@ -34,6 +34,10 @@ class Scaling(NamedTuple):
         deviation = np.sqrt(np.einsum("i,ij,ij->j", shares, offsets, offsets))
         return cls(table[0] + reach * mean, reach * np.where(constant, 1, deviation))
 
+    def uncentered(self) -> Self:
+        """Keep zero at zero, for a model without an intercept."""
+        return type(self)(np.zeros_like(self.center), np.hypot(self.center, self.spread))
+
     def apply(self, table: Floats) -> Floats:
         scaled = table - self.center
         scaled /= self.spread

@@ -1,8 +1,11 @@
 """A start found by a swarm."""
 
+from functools import partial
+
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from swarmlearn.backends.linear import Bowl, LinearProblem
 from swarmlearn.core import Floats, Initializer, Run, Stopping
 from swarmlearn.initializers.random_range import RandomRange
 from swarmlearn.optimizers import PSO
@@ -13,6 +16,10 @@ class PSOInit(Initializer):
 
     An optimizer that wants more points gets new ones from ``start`` beside it, because a swarm's
     other particles have gathered too closely to seed another search.
+
+    On a linear regression each output gets a swarm of its own, on whitened inputs, where the error
+    is a round bowl. A ``start``, bounds or a velocity limit refer to the weights themselves, so
+    with any of them one swarm searches those.
 
     Parameters
     ----------
@@ -32,5 +39,18 @@ class PSOInit(Initializer):
     max_iter: PositiveInt = 300
 
     def propose(self, run: Run, n_points: int) -> Floats:
-        best = run.stage(self.swarm, self.start, Stopping(max_iter=self.max_iter)).x
-        return np.vstack([best, self.start.propose(run, n_points)[1:]])
+        return np.vstack([self._best(run), self.start.propose(run, n_points)[1:]])
+
+    def _best(self, run: Run) -> Floats:
+        search = partial(run.stage, self.swarm, self.start, Stopping(max_iter=self.max_iter))
+        free = self.start == RandomRange() and not (self.swarm.bounds or self.swarm.max_velocity)
+        linear = LinearProblem.of(run.problem) if free else None
+        if linear is None or not linear.bottoms.size:
+            return search().x
+        # The swarm starts as far out as the bottom lies, whatever the units of the target.
+        reaches = np.abs(linear.bottoms).max(axis=1)
+        bests = [
+            reach * search(Bowl(bottom / (reach or 1))).x
+            for bottom, reach in zip(linear.bottoms, reaches, strict=True)
+        ]
+        return np.ravel(np.array(bests) @ linear.whitening.T)

@@ -1,0 +1,76 @@
+"""The batch form for a linear model, where each step can be solved exactly."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from swarmlearn.backends.linear import LinearProblem
+from swarmlearn.core import Floats, Run
+from swarmlearn.optimizers.sliding.form import Form
+from swarmlearn.optimizers.sliding.layer import Gauge, spread_rows
+from swarmlearn.optimizers.sliding.quadratic import Quadratic
+
+if TYPE_CHECKING:
+    from swarmlearn.optimizers.vsl import VSL
+
+_FREE_STEPS = 20  # After these the layer stays put unless the level has moved, so it cannot cycle.
+_ROUNDING = 64 * np.finfo(np.float64).eps
+
+
+class LinearForm(Form):
+    """Steps along g = mean(ω·e·z), on inputs whitened with the weights ω, where t is exactly 1."""
+
+    def __init__(self, options: "VSL", run: Run, problem: LinearProblem) -> None:
+        super().__init__(options, run)
+        self.problem, data = problem, problem.data
+        self.rows, shares = spread_rows(data)
+        inputs, centered = problem.whitened(data.X[self.rows]), problem.model.fit_intercept
+        rank = inputs.shape[1]
+        inputs = inputs[:, : rank - centered]
+        self.gauge = Gauge.of(shares, inputs, data.n_observations, rank, centered)
+        coefs = problem.whitening[: problem.shape.n_features]
+        self.sizing = coefs.T @ coefs
+        self.slide.moments = problem.moments
+
+    def units(self) -> Floats:
+        """Give the run's weights, with a row for each output."""
+        return self.run.state.x.reshape(self.problem.shape.n_outputs, -1)
+
+    def measure(self, unit: Floats, output: int) -> None:
+        """Set an output's error level and layer."""
+        slide, errors = self.slide, self.problem.errors(unit, output, self.rows)
+        floor = _ROUNDING * np.abs(unit) @ np.sqrt(self.problem.moments.diagonal()) + 1e-300
+        level, layer = self.gauge.measure(errors, self.options.layer_width, floor)
+        if slide.n_steps < _FREE_STEPS or not 0.8 < level / slide.levels[output] < 1.25:
+            slide.levels[output], slide.layers[output] = level, layer
+
+    def moved(self, change: Floats, level: float) -> float:
+        """Measure, in error levels and up to 1, how far a change of weights moves predictions."""
+        return min(float(np.abs(change @ self.problem.root).sum()), level) / level
+
+    def step(self) -> float:
+        problem, before = self.problem, self.units()
+        norms = np.linalg.norm(before[:, : problem.shape.n_features], axis=1)
+        after = np.array([self._lowest(before[k], k, norm) for k, norm in enumerate(norms)])
+        self.run.evaluate(after.reshape(1, -1))
+        if self.options.keep_trajectory:
+            squares = [
+                problem.shares @ problem.errors(unit, k) ** 2 for k, unit in enumerate(before)
+            ]
+            radii = np.array([self.radius(norm, k) for k, norm in enumerate(norms)])
+            norms = np.linalg.norm(after[:, : problem.shape.n_features], axis=1)
+            self.note(np.sqrt(squares), norms, radii)
+        return max(map(self.moved, after - before, self.slide.levels))
+
+    def _lowest(self, unit: Floats, output: int, norm: float) -> Floats:
+        problem, n_outputs = self.problem, self.problem.shape.n_outputs
+        self.measure(unit, output)
+        quadratic = Quadratic.at(problem, unit, output, self.slide.layers[output])
+        by_loss, by_size = problem.penalty.slopes(quadratic.square / 2, n_outputs * norm**2 / 2)
+        strength = n_outputs * by_size / by_loss
+        if self.options.max_norm and self.sizing.any():
+            path = quadratic.ridge_path(self.sizing)
+            if self.options.max_norm == "gcv":
+                self.slide.limits[output] = path.validated_norm(problem.data.n_observations)
+            strength = max(strength, path.strength_for(self.radius(norm, output)))
+        return problem.whitening @ quadratic.lowest(self.sizing, strength)
