@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from swarmlearn import kernels
-from swarmlearn.core import Data, Floats, ModelProblem
+from swarmlearn.backends.mlp_problem import MLPProblem
+from swarmlearn.backends.tiled_units import TiledUnits
+from swarmlearn.core import Data, Floats
 from swarmlearn.models import MLP
 
 if TYPE_CHECKING:
@@ -23,14 +25,11 @@ _WORK_IN_AN_ACTIVATION = 12
 _ROWS_OF_OVERHEAD = 32  # Moving a particle costs as much as scoring these.
 
 
-class CompiledMLP(ModelProblem):
+class CompiledMLP(MLPProblem):
     """Scores in float32 and adds up in float64. Memory does not grow with particles × rows."""
 
-    model: MLP
-
     def __init__(self, model: MLP, data: Data, n_threads: int) -> None:
-        super().__init__(model, data)
-        self.n_threads = n_threads
+        super().__init__(model, data, n_threads)
         sizes = model.sizes(self.shape)
         row_work = self.n_dims + _WORK_IN_AN_ACTIVATION * sum(sizes[1:])
         self._point_work = row_work * (len(data.X) + _ROWS_OF_OVERHEAD)
@@ -57,7 +56,14 @@ class CompiledMLP(ModelProblem):
         tables = self.data.X, self.data.Y, self.shares[:, None]
         return kernels.network.Tiles(*map(kernels.network.tile, tables))
 
+    def new_units(self, inputs: Floats, n_units: int) -> TiledUnits:
+        units = TiledUnits(inputs, n_units, self.model.activation, self)
+        units.network, units.n_threads = self.network, self.n_threads
+        return units
+
     def data_losses(self, points: Floats) -> Floats:
+        if len(points) == 1:  # Not worth tiling the rows, or compiling.
+            return super().data_losses(points)
         points, losses = np.require(points, np.float64, ["C", "W"]), np.zeros(len(points))
         n_tiles = max(int(self._slab_rows) // kernels.vector.LANES + 1, 1)
         n_points = int(_WORK_IN_A_CALL / _WORK_IN_A_SLAB) * self.n_threads

@@ -15,6 +15,7 @@ from swarmlearn.core.problem import Capability, Problem
 from swarmlearn.core.run import Callback, Run
 from swarmlearn.core.state import State, StopReason
 from swarmlearn.core.stopping import Stopping
+from swarmlearn.core.units import Units
 
 __all__ = [
     "ACTIVATIONS",
@@ -41,5 +42,6 @@ __all__ = [
     "StopReason",
     "Stopping",
     "Task",
+    "Units",
     "require_memory",
 ]

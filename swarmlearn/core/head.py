@@ -44,6 +44,17 @@ class Head(NamedTuple):
             terms = np.maximum(scores, 0.0) - targets * scores + np.log1p(np.exp(-np.abs(scores)))
         return np.asarray(terms.sum(axis=1))
 
+    def curvatures(self, outputs: Floats, changes: Floats) -> Floats:
+        """Multiply a change of each row's scores by the Gauss-Newton curvature of its loss."""
+        through = ACTIVATIONS[self.activation].backward
+        changes = through(outputs, changes)
+        return changes if self.loss == "log_loss" else through(outputs, changes) / outputs.shape[1]
+
+    def mean_curvatures(self, outputs: Floats) -> Floats:
+        """Average the diagonal of each row's curvature, or for a squared softmax estimate it."""
+        diagonal = self._replace(activation="logistic") if self.activation == "softmax" else self
+        return np.asarray(diagonal.curvatures(outputs, np.ones_like(outputs)).mean(axis=1))
+
     def row_gradients(self, scores: Floats, targets: Floats) -> Floats:
         """Differentiate each row's loss with respect to its scores."""
         outputs = self.outputs(scores)

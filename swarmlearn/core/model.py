@@ -61,6 +61,11 @@ class Model(Component):
     def differentiable(self) -> bool:
         return type(self).linearize is not Model.linearize and self.output_activation != "step"
 
+    @property
+    def auto_alpha_factor(self) -> float:
+        """Scales ``alpha="auto"``, for models that need larger or smaller weights than ReLUs do."""
+        return 1.0
+
     def penalized(self, shape: Shape) -> Floats:
         """Give 1 for each weight that the L2 penalty covers, and 0 for the rest."""
         return np.ones(self.n_weights(shape))

@@ -10,17 +10,21 @@ from swarmlearn.core.memory import require_memory, row_blocks
 from swarmlearn.core.model import Model
 from swarmlearn.core.penalty import Penalty
 from swarmlearn.core.problem import Problem
+from swarmlearn.core.units import Units
 
 
 class ModelProblem(Problem):
     """The weighted mean of the rows' losses, with the model's penalty."""
+
+    n_beneath = 0
+    """If it offers units: how many weights come before those of the last hidden layer."""
 
     def __init__(self, model: Model, data: Data) -> None:
         self.model, self.data, self.shape = model, data, data.shape
         self.head = model.head(self.shape)
         self.n_dims = model.n_weights(self.shape)
         require_memory(8 * self.n_dims, f"A model of {self.n_dims:,} weights")
-        self.penalty = Penalty.for_data(model.alpha, data)
+        self.penalty = Penalty.for_data(model.alpha, data, model.auto_alpha_factor)
         self.penalized = model.penalized(self.shape)
         self.shares = data.weights / data.weights.sum()
         self.offers = frozenset({"rows", "gradient"} if model.differentiable else {"rows"})
@@ -65,3 +69,11 @@ class ModelProblem(Problem):
             size = 0.5 * float(shrunk @ point)
             by_loss, by_size = self.penalty.slopes(loss, size)
             return float(self.penalty.objective(loss, size)), by_loss * gradient + by_size * shrunk
+
+    def units(self, beneath: Floats) -> Units:
+        """Give the last hidden layer and the output layer, on top of these earlier weights."""
+        raise NotImplementedError
+
+    def shallower(self) -> "ModelProblem":
+        """Give the same problem without the last hidden layer."""
+        raise NotImplementedError

@@ -15,7 +15,7 @@ Capability = Literal["gradient", "rows", "units", "flight"]
 EXPLANATIONS: dict[Capability, str] = {
     "gradient": "a gradient, which step activations and black-box losses lack",
     "rows": "a model with rows of training data",
-    "units": "a network with hidden units",
+    "units": "an MLP whose outputs are not steps",
     "flight": "a backend that runs whole swarms",
 }
 

@@ -172,7 +172,7 @@ class BaseSwarm(SwarmParameters):
         return (
             plan.optimizer == self.optimizer_
             and plan.settings.early_stopping == bool(state.validation_curve)
-            and bool(np.isclose(problem.losses(state.x[None])[0], state.loss, rtol=1e-6, atol=0))
+            and bool(np.isclose(problem.losses(state.x[None])[0], state.loss, rtol=1e-5, atol=1e-8))
         )
 
     def _keep(self, state: State) -> None:

@@ -21,7 +21,7 @@ class NetworkParameters:
     output_activation: str = "auto"
     loss: str = "auto"
     alpha: float | Auto = "auto"
-    optimizer: str | Optimizer = "pso"
+    optimizer: str | Optimizer = "cooperative_pso"
 
     def _model(self) -> Model:
         return MLP(**{name: getattr(self, name) for name in MLP.model_fields})

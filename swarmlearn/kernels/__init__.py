@@ -8,13 +8,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from swarmlearn.kernels import box as box
+    from swarmlearn.kernels import cooperative as cooperative
     from swarmlearn.kernels import crew as crew
     from swarmlearn.kernels import elementary as elementary
     from swarmlearn.kernels import hashing as hashing
     from swarmlearn.kernels import network as network
     from swarmlearn.kernels import network_swarm as network_swarm
     from swarmlearn.kernels import pso as pso
+    from swarmlearn.kernels import tiled_units as tiled_units
     from swarmlearn.kernels import vector as vector
+    from swarmlearn.kernels import visit as visit
 else:
 
     def __getattr__(name: str) -> object:

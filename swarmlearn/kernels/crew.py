@@ -3,7 +3,7 @@
 Every thread runs the same kernel::
 
     while True:
-        task = claim(board)
+        task = claim(board, True)
         if task < 0:
             return
         ...
@@ -16,8 +16,9 @@ task's result does not depend on who claims it, so no model depends on the numbe
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -38,11 +39,24 @@ _YIELD = "SwitchToThread" if os.name == "nt" else "sched_yield"
 
 def run(work: Callable[..., None], n_threads: int, n_tasks: int, *args: Any) -> None:
     """Call ``work(board, thread, *args)`` on each thread, with rounds of ``n_tasks`` tasks."""
+    with standing_by(work, n_threads, n_tasks, *args) as board:
+        board[_POSTED] = n_tasks
+        work(board, 0, *args)
+
+
+@contextmanager
+def standing_by(
+    work: Callable[..., None], n_threads: int, n_tasks: int, *args: Any
+) -> Iterator[Ints]:
+    """Keep other threads at ``work`` while this one opens rounds on the board that it is given."""
     board = np.zeros(32, np.int64)
-    board[_SIZE] = board[_POSTED] = n_tasks
-    for thread in range(1, min(n_threads, n_tasks)):
-        _pool(os.getpid()).submit(work, board, thread, *args)
-    work(board, 0, *args)
+    board[_SIZE] = n_tasks
+    try:
+        for thread in range(1, min(n_threads, n_tasks)):
+            _pool(os.getpid()).submit(work, board, thread, *args)
+        yield board
+    finally:
+        board[_POSTED] = _CLOSED
 
 
 @cache
@@ -87,14 +101,14 @@ _read = _atomic(_emit_read)
 
 
 @helper
-def claim(board: Ints) -> int:
-    """Wait for a task and return its number within the round, or -1 once the board is closed."""
+def claim(board: Ints, wait: bool) -> int:
+    """Take a task and return its number in the round, or -1 if there is none to ``wait`` for."""
     spins = 0
     while True:
         posted = _read(board, _POSTED, spins > _SPINS_BEFORE_YIELDING)
-        if posted == _CLOSED:
-            return -1
         ticket = _read(board, _CLAIMED, 0)
+        if posted == _CLOSED or (ticket >= posted and not wait):
+            return -1
         if ticket < posted and _take(board, _CLAIMED, ticket):
             return int(ticket - posted + board[_SIZE])
         spins += 1
@@ -116,6 +130,14 @@ def finish(board: Ints) -> bool:
 @helper
 def open_round(board: Ints) -> None:
     _add(board, _POSTED, board[_SIZE])
+
+
+@helper
+def await_round(board: Ints) -> None:
+    """Wait for the tasks that other threads have claimed."""
+    spins = 0
+    while _read(board, _FINISHED, spins > _SPINS_BEFORE_YIELDING) < _read(board, _POSTED, 0):
+        spins += 1
 
 
 @helper

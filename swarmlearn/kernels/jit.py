@@ -7,10 +7,12 @@ delete ``__pycache__`` here.
 """
 
 from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
+from numba.extending import overload
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -37,3 +39,29 @@ def kernel(function: _Function) -> _Function:
 def helper(function: _Function) -> _Function:
     """Compile a function that only compiled code calls."""
     return cast("_Function", njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+
+
+def inlined(function: _Function) -> _Function:
+    """Paste a thin wrapper into its callers, so that what it calls is not optimised once more."""
+    return cast("_Function", njit(function, inline="always", **_OPTIONS))
+
+
+def step(function: _Function) -> _Function:
+    """Compile a function that either Python or a kernel may call, each only when it first does."""
+    entry = kernel(function)
+
+    @wraps(function)
+    def from_python(*args: Any) -> Any:
+        return entry(*args)
+
+    overload(from_python, jit_options=_OPTIONS, strict=False)(wraps(function)(lambda *_: function))
+    return cast("_Function", from_python)
+
+
+@partial(njit, no_cpython_wrapper=True, **_OPTIONS | {"fastmath": {"contract", "reassoc"}})
+def dot(a: Any, b: Any) -> float:
+    """Multiply and add over the length of ``a``, in whatever order is fastest."""
+    total = 0.0
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total

@@ -20,7 +20,7 @@ def add_losses(
 ) -> None:
     """Add each point's data loss on these tiles to ``losses``."""
     while True:
-        particle = claim(board)
+        particle = claim(board, True)
         if particle < 0:
             return
         losses[particle] += data_loss(network, tiles, points[particle], scratch, thread, np.inf)
@@ -44,7 +44,7 @@ def fly(
 ) -> None:
     """Run PSO from iteration ``first`` until ``curve`` is full or the best loss meets ``goal``."""
     while True:
-        task = claim(board)
+        task = claim(board, True)
         if task < 0:
             return
         start, stop = share(board, task, len(losses))

@@ -40,11 +40,18 @@ class MLP(Model):
     activation: Activation = "relu"
     alpha: NonNegativeFloat | Literal["auto"] = "auto"
 
+    default_optimizer = "cooperative_pso"
+
     @property
     def differentiable(self) -> bool:
         return super().differentiable and not (
             self.hidden_layer_sizes and self.activation == "step"
         )
+
+    @property
+    def auto_alpha_factor(self) -> float:
+        # A logistic unit is a tanh with both its layers' weights doubled.
+        return {"tanh": 0.6, "logistic": 0.15, "step": 4.0}.get(self.activation, 1.0)
 
     def sizes(self, shape: Shape) -> tuple[int, ...]:
         """Give the width of every layer, from the inputs to the outputs."""

@@ -3,9 +3,19 @@
 from swarmlearn.optimizers.adaptive_bp import AdaptiveBP
 from swarmlearn.optimizers.bp import BP
 from swarmlearn.optimizers.comprehensive_pso import ComprehensivePSO
+from swarmlearn.optimizers.cooperative_pso import CooperativePSO
 from swarmlearn.optimizers.lbfgs import LBFGS
 from swarmlearn.optimizers.principal_axes_pso import PrincipalAxesPSO
 from swarmlearn.optimizers.pso import PSO
 from swarmlearn.optimizers.vsl import VSL
 
-__all__ = ["BP", "LBFGS", "PSO", "VSL", "AdaptiveBP", "ComprehensivePSO", "PrincipalAxesPSO"]
+__all__ = [
+    "BP",
+    "LBFGS",
+    "PSO",
+    "VSL",
+    "AdaptiveBP",
+    "ComprehensivePSO",
+    "CooperativePSO",
+    "PrincipalAxesPSO",
+]

@@ -9,6 +9,7 @@ from swarmlearn.registry.hooks import hookimpl
 def swarmlearn_optimizers() -> dict[str, type[Optimizer]]:
     return {
         "pso": optimizers.PSO,
+        "cooperative_pso": optimizers.CooperativePSO,
         "comprehensive_pso": optimizers.ComprehensivePSO,
         "principal_axes_pso": optimizers.PrincipalAxesPSO,
         "bp": optimizers.BP,

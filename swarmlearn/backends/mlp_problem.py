@@ -1,0 +1,54 @@
+"""An MLP's problem, which also offers its hidden units."""
+
+from typing import Self
+
+import numpy as np
+
+from swarmlearn.core import ACTIVATIONS, Data, Floats, ModelProblem, Units
+from swarmlearn.core.memory import require_memory, row_blocks
+from swarmlearn.models import MLP
+
+
+class MLPProblem(ModelProblem):
+    """In NumPy. A backend replaces `data_losses` and `new_units`."""
+
+    model: MLP
+
+    def __init__(self, model: MLP, data: Data, n_threads: int = 1) -> None:
+        super().__init__(model, data)
+        self.n_threads = n_threads
+        self.n_beneath = sum(each.size for each in model.matrices(self.penalized, self.shape)[:-2])
+        self._units: tuple[Floats, Units] | None = None
+        if self.head.activation != "step":
+            self.offers |= {"units"}
+
+    def new_units(self, inputs: Floats, n_units: int) -> Units:
+        return Units(inputs, n_units, self.model.activation, self)
+
+    def units(self, beneath: Floats) -> Units:
+        if self._units is None or not np.array_equal(self._units[0], beneath):
+            n_units = (0, *self.model.hidden_layer_sizes)[-1]
+            self._units = beneath.copy(), self.new_units(self._last_inputs(beneath), n_units)
+        return self._units[1]
+
+    def shallower(self) -> Self:
+        model = self.model.replace(hidden_layer_sizes=self.model.hidden_layer_sizes[:-1])
+        return type(self)(model, self.data, self.n_threads)
+
+    def _last_inputs(self, beneath: Floats) -> Floats:
+        """Compute the inputs of the last hidden layer."""
+        X = self.data.X
+        if not beneath.size:
+            return X
+        *sizes, width = self.model.hidden_layer_sizes[:-1]
+        lower, shape = (
+            self.model.replace(hidden_layer_sizes=sizes),
+            self.shape._replace(n_outputs=width),
+        )
+        require_memory(2 * len(X) * width, f"{width:,} units on {len(X):,} rows")
+        inputs = np.empty((len(X), width))
+        for rows in row_blocks(len(X), lower.row_width(shape)):
+            inputs[rows] = ACTIVATIONS[lower.activation].forward(
+                lower.forward(beneath, X[rows], shape)
+            )
+        return inputs

@@ -1,0 +1,189 @@
+"""The cooperative swarm: one small swarm for each hidden unit."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from swarmlearn import kernels
+from swarmlearn.core import (
+    Floats,
+    Initializer,
+    ModelProblem,
+    Optimizer,
+    Problem,
+    Run,
+    Stopping,
+    Units,
+    require_memory,
+)
+from swarmlearn.optimizers.output_layer import best_biases, refit
+
+_N_EXAMPLES = 256
+_NEGLIGIBLE = 0.01  # Of the first loss. Shrinking a loss that is below this is hardly progress.
+_SAME_UNIT = 0.9  # The cosine between a unit's weights in two sweeps, unless it was replaced.
+
+
+@dataclass
+class Layers:
+    """The two layers in training, as `Units` takes them, and the weights that lie beneath."""
+
+    beneath: Floats
+    hidden: Floats
+    output: Floats
+    previous: tuple[Floats, Floats] | None = None
+    """``hidden`` and ``output`` a sweep ago, or None if that sweep is not worth following."""
+
+
+class _Empty(Initializer):
+    def propose(self, run: Run, n_points: int) -> Floats:
+        return np.zeros((n_points, run.problem.n_dims))
+
+
+class CooperativePSO(Optimizer):
+    """Trains an MLP one hidden unit at a time, each with a small swarm of its own.
+
+    An iteration is a sweep over the units. For each, the loss is modelled as a quadratic in the
+    unit's activations, with the other units held still. A swarm searches the unit's input weights,
+    and the model gives the output weight that suits each candidate. A Newton step on the output
+    layer ends the sweep. Deeper networks are grown a layer at a time, each on the last.
+
+    The run stops by the logarithm of the loss, so ``tol`` is a relative gain.
+
+    Parameters
+    ----------
+    n_particles : int, default=16
+    n_moves : int, default=8
+        The iterations of each unit's swarm.
+    n_directions : int, default=8
+        The swarm searches the span of this many vectors: the unit's present weights, the inputs'
+        correlation with the residuals where the unit responds, and badly fitted rows.
+    radius : float, default=0.2
+        How far the particles start from the present weights, relative to their length.
+    inertia : float, default=0.6
+    c1, c2 : float, default=1.5
+        As in `PSO`, whose rule moves these swarms too.
+    momentum : float, default=0.6
+        The share of one sweep's change that is made again before the next.
+
+    References
+    ----------
+    In the spirit of van den Bergh and Engelbrecht, "A cooperative approach to particle swarm
+    optimization", 2004.
+
+    Examples
+    --------
+    >>> CooperativePSO(n_particles=32, n_moves=16)
+    CooperativePSO(n_particles=32, n_moves=16)
+    """
+
+    n_particles: PositiveInt = 16
+    n_moves: PositiveInt = 8
+    n_directions: Annotated[int, Field(ge=2)] = 8
+    radius: PositiveFloat = 0.2
+    inertia: float = 0.6
+    c1: NonNegativeFloat = 1.5
+    c2: NonNegativeFloat = 1.5
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.6
+
+    needs = frozenset({"units"})
+    default_initializer = "zeros"
+
+    def budget(self, problem: Problem) -> Stopping:
+        return Stopping(max_iter=50, n_iter_no_change=2, tol=0.01)
+
+    def begin(self, run: Run, points: Floats, losses: Floats) -> None:
+        problem = run.problem
+        assert isinstance(problem, ModelProblem)
+        require_memory(
+            self.n_particles * (5 * self.n_directions + 1000), f"{self.n_particles:,} particles"
+        )
+        beneath, top = np.split(points[0], [problem.n_beneath])
+        if beneath.size and not beneath.any():
+            shallower = problem.shallower()
+            beneath = run.stage(self, _Empty(), self.budget(shallower), shallower).x[: beneath.size]
+        hidden, output = problem.units(beneath).split(top)
+        if not output.any():
+            output[:, -1] = best_biases(problem)
+        run.state.memory = Layers(beneath, hidden, output)
+
+    def step(self, run: Run) -> float:
+        problem, state = run.problem, run.state
+        assert isinstance(problem, ModelProblem)
+        layers: Layers = state.memory
+        units, hidden, output = problem.units(layers.beneath), layers.hidden, layers.output
+        before = hidden.copy(), output.copy()
+        if layers.previous:
+            self._carry_on(hidden, output, *layers.previous)
+
+        alpha = problem.penalty.strength(units.set_output(output[:, _load(units, layers)]))
+        n_evals = self._sweep(units, layers, alpha, state.rng)
+        live = _load(units, layers)
+        output[:, live], loss = refit(units, output[:, live], alpha)
+
+        point = np.concatenate([layers.beneath, units.join(hidden, output)])
+        loss = problem.penalty.objective(loss, float(problem.sizes(point[None])[0]))
+        # The first sweep from nothing builds the units, so it shows no trend.
+        layers.previous = before if loss < state.loss and before[1][:, :-1].any() else None
+        run.record_one(point, loss, n_evals + 1)
+        return float(np.log(state.loss + _NEGLIGIBLE * state.first_loss + 1e-300))
+
+    def _carry_on(
+        self, hidden: Floats, output: Floats, old_hidden: Floats, old_output: Floats
+    ) -> None:
+        lengths = np.linalg.norm(hidden, axis=1) * np.linalg.norm(old_hidden, axis=1)
+        same = (hidden * old_hidden).sum(axis=1) > _SAME_UNIT * lengths
+        hidden += self.momentum * (hidden - old_hidden) * same[:, None]
+        output += self.momentum * (output - old_output) * np.append(same, True)
+
+    def _sweep(self, units: Units, layers: Layers, alpha: float, rng: np.random.Generator) -> int:
+        """Visit every unit, and count the candidates scored."""
+        errors = units.errors()
+        by_error = np.cumsum(units.shares * (errors + units.shares @ errors + 1e-300))
+        examples, residuals = units.examples(
+            np.searchsorted(by_error, by_error[-1] * rng.random(_N_EXAMPLES))
+        )
+        n_inputs = examples.shape[1]
+        n_directions = min(self.n_directions, n_inputs)
+        plan = kernels.cooperative.Sweep(
+            layers.hidden[: units.n_units],
+            layers.output,
+            kernels.elementary.ACTIVATIONS.index(units.activation),
+            alpha,
+            units.spread,
+            self.radius,
+            self.n_moves,
+            examples,
+            residuals,
+            kernels.pso.Rule(
+                self.inertia, self.inertia, self.c1, self.c2, int(rng.integers(2**63))
+            ),
+            *kernels.cooperative.workspace(self.n_particles, n_directions, n_inputs),
+        )
+        visit = kernels.visit.new_visit(
+            n_inputs, len(layers.output), n_directions, self.n_particles
+        )
+        units.sweep(*_informative_rows(units, errors, rng), plan, visit)
+        return int(plan.tally[kernels.cooperative.SCORED])
+
+
+def _load(units: Units, layers: Layers) -> NDArray[np.bool_]:
+    """Activate the units that have an output weight, and mark their columns and the bias's."""
+    live = np.asarray(layers.output.any(axis=0) | (units.n_units == 0))
+    live[-1] = True
+    units.set_hidden(layers.hidden[live[:-1]])
+    return live
+
+
+def _informative_rows(
+    units: Units, errors: Floats, rng: np.random.Generator
+) -> tuple[NDArray[np.intp], Floats]:
+    """Keep only a sample of the confidently classified rows, with their shares raised to match."""
+    n_rows = len(errors)
+    if units.head.loss != "log_loss" or n_rows <= 1000:
+        return np.arange(n_rows), units.shares
+    chances = np.minimum((4 * errors + max(0.1, 500 / n_rows)) * units.shares * n_rows, 1)
+    rows = np.flatnonzero(rng.random(n_rows) < chances)
+    return rows, units.shares[rows] / chances[rows]
