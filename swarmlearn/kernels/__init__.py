@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from swarmlearn.kernels import hashing as hashing
     from swarmlearn.kernels import network as network
     from swarmlearn.kernels import network_swarm as network_swarm
+    from swarmlearn.kernels import plant as plant
     from swarmlearn.kernels import pso as pso
     from swarmlearn.kernels import tiled_units as tiled_units
     from swarmlearn.kernels import vector as vector
