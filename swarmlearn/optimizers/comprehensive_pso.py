@@ -1,7 +1,108 @@
-"""Not built yet."""
+"""Comprehensive-learning particle swarm optimization."""
 
-from swarmlearn.core import Optimizer
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from swarmlearn import kernels
+from swarmlearn.core import Floats, Optimizer, Run, State
+from swarmlearn.optimizers.pso import PSO
+
+if TYPE_CHECKING:
+    from swarmlearn.kernels.pso import Rule, Swarm
+
+
+@dataclass(eq=False)
+class Classroom:
+    """A swarm, and who learns what from whom."""
+
+    swarm: "Swarm"
+    rule: "Rule"
+    teachers: NDArray[np.int64]
+    """For each particle and coordinate, the particle whose best it follows."""
+    n_failures: NDArray[np.int64]
+    """Moves without gain since each particle chose its teachers."""
 
 
 class ComprehensivePSO(Optimizer):
-    """Not built yet."""
+    """A swarm that is slow to gather, for many local minima in variables that act apart.
+
+    Each coordinate of a particle follows the best point of a teacher of its own::
+
+        v ← clip(inertia·v + c·r·(teacher's best − x), ±max_velocity)
+
+    The teacher is the particle itself or, with a chance that rises from 0.05 for the first particle
+    to 0.5 for the last, the better of two others. Particles bounce off walls.
+
+    Parameters
+    ----------
+    n_particles : int, default=20
+    inertia : float or (float, float), default=(0.9, 0.4)
+    horizon : int or None, default=None
+        As in `PSO`.
+    c : float, default=1.49445
+    max_velocity : float or None, default=0.4
+    refresh : int, default=7
+        A particle chooses new teachers after this many moves without gain.
+
+    References
+    ----------
+    Liang, Qin, Suganthan and Baskar, "Comprehensive learning particle swarm optimizer for global
+    optimization of multimodal functions", 2006.
+
+    Examples
+    --------
+    >>> ComprehensivePSO(refresh=5)
+    ComprehensivePSO(refresh=5)
+    """
+
+    n_particles: Annotated[int, Field(ge=3)] = 20
+    inertia: float | tuple[float, float] = (0.9, 0.4)
+    horizon: PositiveInt | None = None
+    c: PositiveFloat = 1.49445
+    max_velocity: PositiveFloat | None = 0.4
+    refresh: PositiveInt = 7
+
+    @property
+    def n_starts(self) -> int:
+        return self.n_particles
+
+    def begin(self, run: Run, points: Floats, losses: Floats) -> None:
+        shared = self.model_dump(exclude={"c", "refresh"})
+        PSO(**shared, c1=self.c, c2=0, boundary="reflect").begin(run, points, losses)
+        swarm, rule = run.state.memory
+        n_failures = np.full(len(points), self.refresh)
+        run.state.memory = Classroom(swarm, rule, np.zeros(points.shape, np.int64), n_failures)
+
+    def ask(self, state: State) -> Floats:
+        room: Classroom = state.memory
+        if len(stale := np.flatnonzero(room.n_failures >= self.refresh)):
+            room.teachers[stale] = _choose_teachers(room.swarm, stale, state.rng)
+            room.n_failures[stale] = 0
+        lessons = np.take_along_axis(room.swarm.best_position, room.teachers, axis=0)
+        kernels.pso.move(room.swarm._replace(best_position=lessons), room.rule)
+        return np.array(room.swarm.position)
+
+    def tell(self, state: State, points: Floats, losses: Floats) -> None:
+        room: Classroom = state.memory
+        room.n_failures += losses >= room.swarm.best_loss
+        room.swarm.position[:] = points
+        kernels.pso.remember(room.swarm, room.rule, losses)
+
+
+def _choose_teachers(
+    swarm: "Swarm", pupils: NDArray[np.intp], rng: np.random.Generator
+) -> NDArray[np.intp]:
+    n_particles, n_dims = swarm.position.shape
+    chances = 0.05 + 0.45 * np.expm1(10 * pupils / (n_particles - 1)) / np.expm1(10)
+    learns = rng.random((len(pupils), n_dims)) < chances[:, None]
+    alone = np.flatnonzero(~learns.any(axis=1))
+    learns[alone, rng.integers(n_dims, size=len(alone))] = True
+    first, second = (
+        pupils[:, None] + rng.integers(1, n_particles, (2, *learns.shape))
+    ) % n_particles
+    better = np.where(swarm.best_loss[first] <= swarm.best_loss[second], first, second)
+    return np.where(learns, better, pupils[:, None])

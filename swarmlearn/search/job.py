@@ -18,7 +18,7 @@ from swarmlearn.search.box import Box
 from swarmlearn.search.constraints import Constraint, Constraints
 from swarmlearn.search.space import INFEASIBLE, Space
 
-DEFAULT_OPTIMIZER = "pso"
+DEFAULT_OPTIMIZER = "principal_axes_pso"
 
 _MESSAGES: dict[StopReason | None, str] = {
     None: "The search goes on.",

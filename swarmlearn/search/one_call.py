@@ -105,7 +105,7 @@ def minimize(
     Examples
     --------
     >>> from scipy.optimize import rosen
-    >>> minimize(rosen, [(-5, 5)] * 3, max_evals=90000, random_state=0).x.round(1)
+    >>> minimize(rosen, [(-5, 5)] * 3, max_evals=5000, random_state=0).x.round(4)
     array([1., 1., 1.])
     """
     if not callable(fun) or not (callback is None or callable(callback)):
