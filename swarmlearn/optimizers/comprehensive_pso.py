@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from swarmlearn import kernels
-from swarmlearn.core import Floats, Optimizer, Run, State
+from swarmlearn.core import Floats, Optimizer, Problem, Run, State, Stopping
 from swarmlearn.optimizers.pso import PSO
 
 if TYPE_CHECKING:
@@ -69,6 +69,10 @@ class ComprehensivePSO(Optimizer):
     @property
     def n_starts(self) -> int:
         return self.n_particles
+
+    def budget(self, problem: Problem) -> Stopping:
+        # While inertia is high it explores, and long stalls are usual.
+        return Stopping(max_iter=2000, n_iter_no_change=500)
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
         shared = self.model_dump(exclude={"c", "refresh"})

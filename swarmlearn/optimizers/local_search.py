@@ -36,7 +36,8 @@ class Fold:
         to_turn = np.abs(turn - np.abs(offsets))
         bent = radius - to_turn**2 / (4 * margin)
         straight = np.where(np.abs(offsets) < turn, np.abs(offsets), turn - to_turn)
-        return middle + np.copysign(np.where(to_turn < 2 * margin, bent, straight), offsets)
+        distances = np.where(to_turn < 2 * margin, bent, straight)
+        return np.asarray(middle + np.copysign(distances, offsets))
 
     def outside(self, point: Floats) -> Floats:
         """Give a point that folds onto this one, or near it if on a wall, where slopes vanish."""

@@ -1,11 +1,11 @@
 import numpy as np
-import pytest
-from sklearn.datasets import load_breast_cancer, load_iris, load_wine
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
 from swarmlearn_de import DifferentialEvolution
 
 from swarmlearn import PSOMLPClassifier, registry
 from swarmlearn.core import State
+from swarmlearn.testing import check_optimizer
 
 
 def test_is_listed_with_its_origin_and_options():
@@ -21,12 +21,8 @@ def test_a_member_keeps_only_a_trial_that_is_no_worse():
     assert state.memory[1].tolist() == [0.5, 1, 1]
 
 
-@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer])
-def test_trains_the_default_network_on_raw_data(load):
-    X, y = load(return_X_y=True)
-    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-    model = PSOMLPClassifier(optimizer="de", random_state=0).fit(X_train, y_train)
-    assert model.score(X_test, y_test) >= 0.9
+def test_keeps_the_contract():
+    check_optimizer("de")
 
 
 def test_works_by_name_in_a_parallel_grid_search():
