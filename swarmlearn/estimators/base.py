@@ -1,11 +1,14 @@
 """The path from rows to weights that every estimator takes."""
 
-from copy import deepcopy
+from collections.abc import Iterator
+from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,13 +27,15 @@ from swarmlearn.core import (
 from swarmlearn.core.blas import one_blas_thread
 from swarmlearn.estimators.feedback import progress_bar, warn_if_cut_short
 from swarmlearn.estimators.inputs import map_rows, sample_weights
+from swarmlearn.estimators.metric import Judge, Metric
 from swarmlearn.estimators.parameters import Plan, SwarmParameters
 from swarmlearn.estimators.rollback import all_or_nothing
 from swarmlearn.estimators.rows import Rows
 from swarmlearn.estimators.scaling import Scaling
+from swarmlearn.estimators.storage import Stored
 
 
-class BaseSwarm(SwarmParameters):
+class BaseSwarm(Stored, SwarmParameters):
     """X, y → validate and scale → model → problem → initializer → optimizer → weights."""
 
     _task: ClassVar[Task]
@@ -39,6 +44,7 @@ class BaseSwarm(SwarmParameters):
     shape_: Shape
     state_: State
     weights_: Floats
+    adjustment_: Scaling | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Train the model. If this fails or is interrupted, the estimator stays as it was.
@@ -57,8 +63,23 @@ class BaseSwarm(SwarmParameters):
                 self._forget()
             X, y = self._read(X, y, warm)
             rows = Rows(X, y, sample_weights(sample_weight, len(X)))
+            metric, weights = plan.settings.metric, None if sample_weight is None else rows.weights
+            judge = self._judge(metric, rows, weights) if metric else None
+            self.adjustment_ = None
             self._train(plan, rows, warm)
+            if judge:
+                self.adjustment_ = self._adjustment(judge, plan, rows)
         return self
+
+    def to_sklearn(self) -> BaseEstimator:
+        """Give a plain scikit-learn estimator or pipeline that predicts the same.
+
+        Raises ``ValueError`` if scikit-learn has no model of this form, as with step activations.
+        """
+        from swarmlearn.estimators.export import to_sklearn  # Its imports are slow.
+
+        check_is_fitted(self, "weights_")
+        return to_sklearn(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -71,6 +92,13 @@ class BaseSwarm(SwarmParameters):
 
     def _targets(self, rows: Rows) -> Floats:
         """Give the values that the model's outputs should take."""
+        raise NotImplementedError
+
+    def _judge(self, metric: Metric, rows: Rows, weights: Floats | None) -> Judge:
+        raise NotImplementedError
+
+    def _adjustment(self, judge: Judge, plan: Plan, rows: Rows) -> Scaling:
+        """Find the shift and stretch of the scores that the judge likes best."""
         raise NotImplementedError
 
     def _groups(self, rows: Rows) -> Floats:
@@ -88,6 +116,8 @@ class BaseSwarm(SwarmParameters):
     def _layers(self) -> list[Layer]:
         """Give the model's layers in the user's units."""
         layers = self.model_.layers(self.weights_, self.shape_)
+        if layers and self.adjustment_:
+            layers[-1] = self.adjustment_.after(layers[-1])
         return [self.x_scaling_.before(layer) for layer in layers[:1]] + layers[1:]
 
     def _forget(self) -> None:
@@ -106,7 +136,9 @@ class BaseSwarm(SwarmParameters):
             state = state.renewed()
         stopping = plan.stopping(problem)
         label = type(plan.optimizer).__name__
-        with progress_bar(bool(self.verbose), label, stopping.max_iter, state.n_iter) as show:
+        with progress_bar(
+            bool(plan.settings.verbose), label, stopping.max_iter, state.n_iter
+        ) as show:
             run = Run(
                 problem,
                 plan.optimizer,
@@ -201,7 +233,20 @@ class BaseSwarm(SwarmParameters):
         if not hasattr(self, "weights_"):
             check_is_fitted(self, "weights_")
         shape = self.shape_
-        return map_rows(self, X, scores, self.model_.row_width(shape))
+        raw = map_rows(self, X, scores, self.model_.row_width(shape))
+        return self.adjustment_.undo(raw) if self.adjustment_ else raw
+
+    def _out_of_fold(self, plan: Plan, rows: Rows) -> Iterator[tuple[NDArray[np.bool_], Self]]:
+        """Give each fold's rows, and a twin that was trained without them."""
+        folds = rows.folds(5 if len(rows.X) < 20_000 else 3, self._groups(rows))
+        quiet = plan.settings.replace(callback=None, verbose=False, random_state=self.split_seed_)
+        for fold in np.unique(folds):
+            twin, rest = copy(self), rows.take(folds != fold)
+            if hasattr(twin, "feature_names_in_"):
+                del twin.feature_names_in_  # It is given arrays.
+            if rest.weights.any():
+                twin._train(replace(plan, settings=quiet), rest, warm=False)
+            yield folds == fold, twin
 
 
 def _data_loss(problem: ModelProblem, point: Floats) -> float:

@@ -11,9 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from swarmlearn import registry
 from swarmlearn.core import Floats, Model, require_memory
 from swarmlearn.estimators import docstrings
+from swarmlearn.estimators.adjustment import adjustment, class_moves
 from swarmlearn.estimators.base import BaseSwarm
 from swarmlearn.estimators.inputs import training_inputs
+from swarmlearn.estimators.metric import Judge, Metric
+from swarmlearn.estimators.parameters import Plan
 from swarmlearn.estimators.rows import Rows
+from swarmlearn.estimators.scaling import Scaling
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -41,10 +45,10 @@ class BaseSwarmClassifier(ClassifierMixin, BaseSwarm):  # type: ignore[misc]
 
     def _read(self, X: Any, y: Any, warm: bool) -> tuple[Floats, Floats]:
         X, y = training_inputs(self, X, y, reset=not warm)
-        classes, indices = np.unique(y, return_inverse=True)
-        require_memory(3 * len(y) * len(classes), f"{len(classes):,} classes in {len(y):,} rows")
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
+        classes, indices = np.unique(y, return_inverse=True)
+        require_memory(3 * len(y) * len(classes), f"{len(classes):,} classes in {len(y):,} rows")
         if warm:
             indices = self._indices_of(classes)[indices]
         elif len(classes) < 2:
@@ -65,6 +69,22 @@ class BaseSwarmClassifier(ClassifierMixin, BaseSwarm):  # type: ignore[misc]
         n_classes = len(self.classes_)
         first = n_classes - self.model_.outputs_for(n_classes)
         return np.asarray(rows.y == np.arange(first, n_classes), np.float64)
+
+    def _judge(self, metric: Metric, rows: Rows, weights: Floats | None) -> Judge:
+        return Judge(metric, self.classes_[rows.y[:, 0].astype(np.intp)], weights, self.classes_)
+
+    def _adjustment(self, judge: Judge, plan: Plan, rows: Rows) -> Scaling:
+        scores = np.empty((len(rows.X), self.shape_.n_outputs))
+        for held_out, twin in self._out_of_fold(plan, rows):
+            scores[held_out] = twin._scores(rows.X[held_out])
+        head = self.model_.head(self.shape_)
+        counts = np.bincount(rows.y[:, 0].astype(np.intp), minlength=len(self.classes_))
+        unit = 4.0 if head.activation in ("softmax", "logistic") else 0.5
+        stages = class_moves(counts.astype(float), scores.shape[1], unit, judge.reads_probabilities)
+        scarce = int(np.median(counts[counts > 0]) if len(counts) > 2 else max(counts.min(), 1))
+        return adjustment(
+            lambda each: judge(head.probabilities(each)), scores, stages, scarce, self.split_seed_
+        )
 
     def _groups(self, rows: Rows) -> Floats:
         return rows.y[:, 0]

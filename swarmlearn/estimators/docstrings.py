@@ -32,6 +32,10 @@ TRAINING = """optimizer : str or Optimizer
         Hold out ``validation_fraction`` of the rows, judge progress by their loss, and keep the
         weights that did best on them.
     validation_fraction : float, default=0.1
+    metric : str, callable or None, default=None
+        What the predictions will be judged by: the name of a scikit-learn scorer, a scorer, or
+        ``metric(y_true, y_pred)``. Higher is better. After training, a swarm adjusts the output
+        layer for it, on out-of-fold predictions, which take about four more fits.
     scale : bool, default=True
         Standardise the inputs, and a regressor's targets, inside the estimator.
     warm_start : bool, default=False
@@ -62,5 +66,7 @@ FITTED = """coefs_, intercepts_ : list of ndarray
         The components that were used.
     weights_ : ndarray
         The model's flat weight vector, for scaled data.
+    adjustment_ : Scaling or None
+        How ``metric`` stretched and shifted the scores. It is in ``coefs_``, but not in ``loss_``.
     state_ : State
         What a warm start goes on from, with the curves by evaluation and by time."""

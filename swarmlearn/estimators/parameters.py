@@ -23,6 +23,7 @@ from swarmlearn.core import (
     Stopping,
 )
 from swarmlearn.core.component import split_nested, suggest
+from swarmlearn.estimators.metric import Metric
 from swarmlearn.estimators.rollback import all_or_nothing
 from swarmlearn.registry.hooks import KINDS
 
@@ -48,6 +49,7 @@ class Settings(Component):
 
     early_stopping: StrictBool
     validation_fraction: Annotated[float, Field(gt=0, lt=1)]
+    metric: Metric | None
     scale: StrictBool
     warm_start: StrictBool
     callback: Callback | list[Callback] | None
@@ -101,6 +103,7 @@ class SwarmParameters(BaseEstimator):  # type: ignore[misc]
     loss_goal: float | None = None
     early_stopping: bool = False
     validation_fraction: float = 0.1
+    metric: Metric | None = None
     scale: bool = True
     warm_start: bool = False
     callback: Callback | Sequence[Callback] | None = None

@@ -29,10 +29,7 @@ class Rows(NamedTuple):
         A swarm amplifies rounding. Only identical inputs make a weight act exactly as repeats do,
         and make row order not matter.
         """
-        tables = [_read_only(self.X), _read_only(self.y)]
-        hashes = np.zeros(len(self.X), np.int64)
-        for table in tables:
-            kernels.hashing.mix_rows(table, hashes)
+        hashes = self._hashes()
         order = np.argsort(hashes)
         alike = np.flatnonzero(np.diff(hashes[order]) == 0)
         if not alike.size:
@@ -41,7 +38,7 @@ class Rows(NamedTuple):
         is_first = np.ones(len(order), np.bool_)
         for block in np.array_split(alike, 1 + alike.size * self.X.shape[1] // 2**17):
             this, following = order[block], order[block + 1]
-            differ = [(table[this] != table[following]).any(axis=1) for table in tables]
+            differ = [(table[this] != table[following]).any(axis=1) for table in self[:2]]
             is_first[block + 1] = np.logical_or(*differ)
         firsts = np.flatnonzero(is_first)
         weights = np.add.reduceat(self.weights[order], firsts)
@@ -62,6 +59,14 @@ class Rows(NamedTuple):
         )
         return self.take(~held), self.take(held)
 
+    def folds(self, n_folds: int, groups: Floats) -> NDArray[np.intp]:
+        """Deal each group's rows out to folds, equal rows to the same one, whatever their order."""
+        hashes = self._hashes()
+        order = np.lexsort((hashes, groups))
+        folds = np.empty(len(order), np.intp)
+        folds[order] = np.cumsum(np.diff(hashes[order], prepend=0) != 0) % n_folds
+        return folds
+
     def n_observations(self) -> float:
         """Count the evidence in a way that ignores the scale of the weights.
 
@@ -70,6 +75,12 @@ class Rows(NamedTuple):
         if self.weights.max() > 2**53 or (self.weights != np.rint(self.weights)).any():
             return float(len(self.weights))
         return float(self.weights.sum() / np.gcd.reduce(self.weights.astype(np.int64)))
+
+    def _hashes(self) -> NDArray[np.int64]:
+        hashes = np.zeros(len(self.X), np.int64)
+        for table in self.X, self.y:
+            kernels.hashing.mix_rows(_read_only(table), hashes)
+        return hashes
 
 
 def _read_only(table: Floats) -> Floats:

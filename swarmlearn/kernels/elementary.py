@@ -1,4 +1,4 @@
-"""exp, log and the activations on a ``Vec``, each within 1e-6 of the true value."""
+"""exp, log and the activations on a ``Vec``, good to 1e-6, or for exp to 3e-6 of its value."""
 
 import math
 

@@ -1,0 +1,122 @@
+"""Shift and stretch a trained model's scores for a metric that has no gradient.
+
+A swarm searches on out-of-fold scores, because a model is too sure of the rows that it has seen.
+Two things keep it from fitting their noise: it is judged by the metric's mean over a neighbourhood,
+and its result is kept only if the gain stands out from its own standard error.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from swarmlearn.core import Floats, Problem, Run, State, Stopping
+from swarmlearn.estimators.scaling import Scaling
+from swarmlearn.initializers import RandomRange
+from swarmlearn.optimizers import PSO
+
+_N_HALVES = 24
+
+
+class Moves(NamedTuple):
+    """The adjustments to search. Each row is what one coordinate, at ±1, does to each output."""
+
+    shifts: Floats
+    log_stretches: Floats
+
+    def at(self, point: Floats) -> Scaling:
+        return Scaling(point @ self.shifts, np.exp(point @ self.log_stretches))
+
+
+def class_moves(counts: Floats, n_outputs: int, unit: float, stretch: bool) -> list[Moves]:
+    """Plan the stages for a classifier, from few moves to many. ``unit`` is a large shift."""
+    shifts = [unit * np.eye(n_outputs)]
+    rarity = np.log(counts.mean() / np.maximum(counts, counts[counts > 0].min()))
+    if n_outputs > 2 and rarity.any():
+        shifts.insert(0, unit / 4 * rarity[None])
+    stages = [Moves(each, np.zeros_like(each)) for each in shifts]
+    sharpness = Moves(np.zeros((1, n_outputs)), np.full((1, n_outputs), 0.5))
+    return [sharpness, *stages] if stretch else stages
+
+
+def target_moves(errors: Floats) -> list[Moves]:
+    """Plan the stages for a regressor: a shift of each output, and then a stretch with it."""
+    typical = np.sqrt(np.mean(errors**2, axis=0))
+    each, none = np.eye(len(typical)), np.zeros(len(typical))
+    stages = []
+    for shift, stretch in zip(each * typical, each * np.minimum(typical, 0.5), strict=True):
+        stages.append(Moves(shift[None], none[None]))
+        stages.append(Moves(np.array([shift, none]), np.array([none, stretch])))
+    return stages
+
+
+class _Smoothed(Problem):
+    bounds = (-2.0, 2.0)
+
+    def __init__(self, value: Callable[[Floats], float], blur: Floats) -> None:
+        self.value, self.blur, self.n_dims = value, blur, blur.shape[1]
+
+    def losses(self, points: Floats) -> Floats:
+        return -np.array(
+            [np.mean([self.value(x + offset) for offset in self.blur]) for x in points]
+        )
+
+
+def adjustment(
+    judge: Callable[[Floats], float],
+    scores: Floats,
+    stages: list[Moves],
+    n_scarce: int,
+    seed: int,
+) -> Scaling:
+    """Search each stage's moves in turn, as finely as ``n_scarce`` rows can tell them apart."""
+    kept, rng = Scaling.identity(scores.shape[1]), np.random.default_rng(seed)
+    for moves in stages:
+        before = kept.undo(scores)
+        change = moves.at(_search(judge, before, moves, n_scarce, rng))
+        if _stands_out(judge, before, change.undo(before), len(moves.shifts), rng):
+            kept = Scaling(change.undo(kept.center), kept.spread * change.spread)
+    return kept
+
+
+def _search(
+    judge: Callable[[Floats], float],
+    scores: Floats,
+    moves: Moves,
+    n_scarce: int,
+    rng: np.random.Generator,
+) -> Floats:
+    n_dims = len(moves.shifts)
+    near, far = rng.choice([-1.0, 1.0], (2, n_dims)) * [[0.5], [1.0]] / np.sqrt(n_scarce)
+    problem = _Smoothed(
+        lambda x: judge(moves.at(x).undo(scores)), np.array([near, -near, far, -far])
+    )
+    size = min(n_dims, 10)
+    run = Run(
+        problem, PSO(n_particles=8 + size, inertia=0.5), Stopping(max_iter=5 + 2 * size), State(rng)
+    )
+    run.start(
+        RandomRange(interval=(-1 / np.sqrt(n_dims), 1 / np.sqrt(n_dims))), np.zeros((1, n_dims))
+    )
+    run.optimizer.solve(run)
+    return run.state.x
+
+
+def _stands_out(
+    judge: Callable[[Floats], float],
+    before: Floats,
+    after: Floats,
+    n_dims: int,
+    rng: np.random.Generator,
+) -> bool:
+    """Compare the gain with its error, which is twice its spread over random halves of rows."""
+    old, new = judge(before), judge(after)
+    if not new > old:
+        return False
+    halves = [
+        judge(np.where(rng.random((len(before), 1)) < 0.5, before, after)) for _ in range(_N_HALVES)
+    ]
+    with np.errstate(invalid="ignore"):
+        error = 2 * np.std(halves)
+    # The more coordinates were searched, the more luck the best point holds.
+    return not new - old < (0.5 + np.sqrt(n_dims)) * error

@@ -1,0 +1,66 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from helpers import networks, random_data, seeds, started
+from hypothesis import given, settings
+
+from swarmlearn.backends import CPU
+from swarmlearn.core import ModelProblem
+from swarmlearn.models import MLP
+from swarmlearn.optimizers import PSO
+
+
+@settings(max_examples=200)
+@given(networks(), seeds)
+def test_losses_match_the_numpy_model(network, seed):
+    reference, compiled = ModelProblem(*network), CPU().problem(*network, n_threads=2)
+    points = (
+        np.random.default_rng(seed).uniform(-2, 2, (3, reference.n_dims)) * reference.start_scale
+    )
+    np.testing.assert_allclose(
+        compiled.losses(points), reference.losses(points), rtol=1e-5, atol=1e-6
+    )
+
+
+def test_losses_match_across_slabs_and_groups_of_points():
+    rng = np.random.default_rng(0)
+    network = MLP(hidden_layer_sizes=200), random_data(rng, 5003, 60, 3, "classification")
+    compiled = CPU().problem(*network, n_threads=1)
+    points = rng.uniform(-1, 1, (43, compiled.n_dims)) * compiled.start_scale
+    assert "flight" not in compiled.offers
+    losses = compiled.losses(points)
+    np.testing.assert_allclose(losses[-4:], ModelProblem(*network).losses(points[-4:]), rtol=1e-6)
+    assert np.array_equal(losses, CPU().problem(*network, n_threads=3).losses(points))
+
+
+@given(networks(activations=["tanh"], depths=(1, 1)), seeds)
+def test_the_fused_loop_follows_ask_and_tell(network, seed):
+    optimizer = PSO(n_particles=7, inertia=(0.9, 0.4), topology="random", bounds=(-2, 2))
+    fused, plain = (CPU().problem(*network, n_threads=1) for _ in range(2))
+    plain.offers -= {"flight"}
+    states = [started(problem, optimizer, seed, max_iter=8).solve() for problem in (fused, plain)]
+    np.testing.assert_allclose(states[0].loss_curve, states[1].loss_curve, rtol=1e-6)
+    assert states[0].n_evals == states[1].n_evals == 7 * 9
+
+
+def test_huge_weights_never_score_better_than_they_should():
+    data = random_data(np.random.default_rng(0), 50, 3, 3, "classification")
+    problem = CPU().problem(MLP(hidden_layer_sizes=(5, 5), alpha=0), data, 1)
+    points = (
+        np.random.default_rng(1).normal(size=(50, problem.n_dims))
+        * np.geomspace(1e3, 1e300, 50)[:, None]
+    )
+    assert not (problem.losses(points) < 0.5).any()
+
+
+@pytest.mark.parametrize(("n_particles", "max_iter"), [(10, 1000), (200, 3)])
+def test_memory_grows_neither_with_iterations_nor_with_particles_times_rows(n_particles, max_iter):
+    data = random_data(np.random.default_rng(0), 4000, 5, 3, "classification")
+    problem = CPU().problem(MLP(hidden_layer_sizes=8, alpha=0), data, 1)
+    started(problem, PSO(), max_iter=1).solve()
+    tracemalloc.start()
+    started(problem, PSO(n_particles=n_particles), max_iter=max_iter).solve()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5e6  # Either growth would pass 3 MB.
