@@ -10,10 +10,12 @@ import numpy as np
 
 from swarmlearn.kernels.draws import derive, uniform
 from swarmlearn.kernels.elementary import IDENTITY, RELU, STEP
-from swarmlearn.kernels.jit import Floats, Ints, dot, helper, step
+from swarmlearn.kernels.jit import Floats, Ints, dot, helper, shared
 from swarmlearn.kernels.pso import Rule, Swarm, best_particle, move_particle, update_bests
 from swarmlearn.kernels.visit import DAMPING, SLOPE, Visit
 
+_STEPS = ("measure", "project", "score", "commit")
+MEASURE, PROJECT, SCORE, COMMIT = range(len(_STEPS))
 FAILED, SCORED = range(2)  # The entries of Sweep.tally.
 _TINY = 1e-30
 _MOST_FAILED = 8  # After this many failures in a row to start a unit, the spare ones are skipped.
@@ -60,24 +62,29 @@ def workspace(
     return swarm, np.zeros(n_particles), np.zeros((n_particles, 3)), np.zeros(n_inputs), tally
 
 
+def perform(units: Any, step: int, visit: Visit) -> None:
+    """Have the rows take a step of a visit. ``tiled_units`` gives this its compiled meaning."""
+    getattr(units, _STEPS[step])(visit)
+
+
 def sweep(units: Any, plan: Sweep, visit: Visit, first: int, stop: int) -> None:
     """Visit the units from ``first`` to ``stop``."""
     for unit in range(first, stop):
         slope = open_visit(plan, visit, unit)
         if slope < 0:
             continue
-        units.measure(visit)
+        perform(units, MEASURE, visit)
         choose_basis(plan, visit, unit, slope)
-        units.project(visit)
+        perform(units, PROJECT, visit)
         pull, curvature = visit.sums[0], visit.sums[1] + _TINY
         for iteration in range(plan.n_moves + 1):
-            units.score(visit)
+            perform(units, SCORE, visit)
             advance_swarm(plan, visit, pull, curvature, iteration < plan.n_moves)
         close_visit(plan, visit, unit, pull, curvature)
-        units.commit(visit)
+        perform(units, COMMIT, visit)
 
 
-@step
+@shared
 def open_visit(plan: Sweep, visit: Visit, unit: int) -> float:
     """Set the weights and direction to start from. Return the output weight, or -1 to skip."""
     weights, outputs = plan.hidden[unit], plan.output[:, unit]
@@ -105,7 +112,7 @@ def open_visit(plan: Sweep, visit: Visit, unit: int) -> float:
     return float(slope)
 
 
-@step
+@shared
 def choose_basis(plan: Sweep, visit: Visit, unit: int, slope: float) -> None:
     """Span the present weights, the residuals' lead and some examples, and scatter the swarm."""
     key, weights, basis = derive(plan.rule.seed, unit), plan.hidden[unit], visit.basis
@@ -153,7 +160,7 @@ def _scatter(plan: Sweep, visit: Visit, weights: Floats, radius: float, key: int
         reach *= nearer
 
 
-@step
+@shared
 def advance_swarm(plan: Sweep, visit: Visit, pull: float, curvature: float, moves: bool) -> None:
     """Rank the candidates by what they would gain, and move the swarm on."""
     swarm, n = plan.swarm, len(plan.swarm.position)
@@ -182,7 +189,7 @@ def advance_swarm(plan: Sweep, visit: Visit, pull: float, curvature: float, move
             visit.candidates[particle, j] = swarm.position[particle, j]
 
 
-@step
+@shared
 def close_visit(plan: Sweep, visit: Visit, unit: int, pull: float, curvature: float) -> None:
     """Give the unit the swarm's best weights, with the output weight and bias that suit them."""
     best, weights = best_particle(plan.swarm), plan.hidden[unit]

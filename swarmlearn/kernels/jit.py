@@ -1,6 +1,6 @@
-"""The two ways in which this package compiles a function.
+"""The ways in which this package compiles a function.
 
-Neither counts references, so compiled code cannot allocate: it fills the caller's buffers.
+None counts references, so compiled code cannot allocate: it fills the caller's buffers.
 
 Numba's cache watches only the file that defines a kernel. After editing a helper in another file,
 delete ``__pycache__`` here.
@@ -41,12 +41,7 @@ def helper(function: _Function) -> _Function:
     return cast("_Function", njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
 
 
-def inlined(function: _Function) -> _Function:
-    """Paste a thin wrapper into its callers, so that what it calls is not optimised once more."""
-    return cast("_Function", njit(function, inline="always", **_OPTIONS))
-
-
-def step(function: _Function) -> _Function:
+def shared(function: _Function) -> _Function:
     """Compile a function that either Python or a kernel may call, each only when it first does."""
     entry = kernel(function)
 

@@ -5,21 +5,21 @@ number alone, and the tasks' sums are added in order, so threads do not change t
 """
 
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from numba import types
-from numba.extending import overload_method
+from numba.extending import overload
 
 from swarmlearn.kernels import cooperative
+from swarmlearn.kernels.cooperative import MEASURE, PROJECT, SCORE
 from swarmlearn.kernels.crew import await_round, claim, finish, open_round, share
 from swarmlearn.kernels.elementary import IDENTITY, LOGISTIC, RELU, SOFTMAX, STEP, TANH, activate
-from swarmlearn.kernels.jit import Floats, Ints, Singles, helper, inlined, kernel
+from swarmlearn.kernels.jit import Floats, Ints, Singles, helper, kernel
 from swarmlearn.kernels.network import Network, Tiles, activate_all, affine, softmax
 from swarmlearn.kernels.vector import Vec, full, is_positive, load, splat, store, total
 from swarmlearn.kernels.visit import DAMPING, LONGEST_STEP, SLOPE, Visit
 
 GROUP = 8  # Tiles that go through a step together.
-_MEASURE, _PROJECT, _SCORE, _COMMIT = range(4)
 
 
 class TiledRows(NamedTuple):
@@ -150,9 +150,9 @@ def _commit(rows: TiledRows, visit: Visit, first: int, n: int, room: Singles) ->
 
 @helper
 def _n_sums(visit: Visit, step: int) -> int:
-    if step == _SCORE:
+    if step == SCORE:
         return 3 * len(visit.candidates)
-    return len(visit.weights) if step == _MEASURE else 2 if step == _PROJECT else 0
+    return len(visit.weights) if step == MEASURE else 2 if step == PROJECT else 0
 
 
 @kernel
@@ -169,25 +169,17 @@ def work(board: Ints, thread: int, rows: TiledRows, visit: Visit) -> None:
         start, stop = share(board, task, len(rows.scores))
         for first in range(start, stop, GROUP):
             n = min(GROUP, stop - first)
-            if step == _SCORE:
+            if step == SCORE:
                 _score(rows, visit, first, n, room, sums)
-            elif step == _MEASURE:
+            elif step == MEASURE:
                 _measure(rows, visit, first, n, room, sums)
-            elif step == _PROJECT:
+            elif step == PROJECT:
                 _project(rows, visit, first, n, sums)
             else:
                 _commit(rows, visit, first, n, room)
         for index in range(_n_sums(visit, step)):
             rows.partial_sums[task, index] = total(load(sums, index))
         finish(board)
-
-
-@inlined
-def _lead(led: Led, visit: Visit, step: int) -> None:
-    led.rows.step[0] = step
-    open_round(led.board)
-    work(led.board, types.int64(0), led.rows, visit)
-    _collect(led, visit)
 
 
 @helper
@@ -199,17 +191,13 @@ def _collect(led: Led, visit: Visit) -> None:
             visit.sums[index] += led.rows.partial_sums[task, index]
 
 
-def _add_method(name: str, step: int) -> None:
-    def method(led: Any, visit: Any) -> None:
-        _lead(led, visit, step)
-
-    choose = wraps(method)(lambda led, _: method if led.instance_class is Led else None)
-    overload_method(types.BaseNamedTuple, name, jit_options={"_nrt": False}, inline="always")(
-        choose
-    )
+def _perform(units: Led, step: int, visit: Visit) -> None:
+    units.rows.step[0] = step
+    open_round(units.board)
+    work(units.board, types.int64(0), units.rows, visit)
+    _collect(units, visit)
 
 
-for _step, _name in enumerate(("measure", "project", "score", "commit")):
-    _add_method(_name, _step)
-
+# Pasted into the sweep, because each layer of calls would optimise all of ``work`` again.
+overload(cooperative.perform, inline="always")(wraps(_perform)(lambda *_: _perform))
 sweep = kernel(cooperative.sweep)
