@@ -11,9 +11,11 @@ TOPOLOGIES = ("global", "ring", "von_neumann", "random")
 GLOBAL, RING, VON_NEUMANN, RANDOM_LINKS = range(len(TOPOLOGIES))
 BOUNDARIES = ("absorb", "reflect", "wrap", "random")
 ABSORB, REFLECT, WRAP, RANDOM_PLACE = range(len(BOUNDARIES))
+ABSORB_AND_RELEASE = len(BOUNDARIES)
 
 ITERATION, LINKS = range(2)  # The entries of Swarm.clock.
 _RANDOM_INFORMED = 3
+_MOVES_FOR_A_RELEASE = 10
 
 
 class Rule(NamedTuple):
@@ -78,12 +80,22 @@ def move_particle(swarm: Swarm, rule: Rule, particle: int) -> None:
 @helper
 def _confine(x: Floats, v: Floats, rule: Rule, key: int) -> None:
     width = rule.high - rule.low
+    if rule.boundary == ABSORB_AND_RELEASE:
+        # A coordinate at rest on a wall, where its bests are too, would otherwise stay for ever.
+        j = int(_MOVES_FOR_A_RELEASE * len(x) * uniform(key, len(x)))
+        if j < len(x) and v[j] == 0 and (x[j] == rule.low or x[j] == rule.high):
+            x[j] += (width if x[j] == rule.low else -width) * uniform(key, j) ** 4
+    n_outside = 0
+    for j in range(len(x)):  # Unlike the next loop, this one vectorises.
+        n_outside += (x[j] < rule.low) | (x[j] > rule.high)
+    if not n_outside:
+        return
     for j in range(len(x)):
         if rule.low <= x[j] <= rule.high:
             continue
         laps = np.floor((x[j] - rule.low) / width)
         rest = x[j] - rule.low - laps * width
-        if rule.boundary == ABSORB:
+        if rule.boundary == ABSORB or rule.boundary == ABSORB_AND_RELEASE:
             v[j] = 0.0
         elif rule.boundary == RANDOM_PLACE:
             x[j], v[j] = rule.low + width * uniform(key, j), 0.0

@@ -1,11 +1,11 @@
 """Comprehensive-learning particle swarm optimization."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from swarmlearn import kernels
 from swarmlearn.core import Floats, Optimizer, Problem, Run, State, Stopping
@@ -40,7 +40,8 @@ class ComprehensivePSO(Optimizer):
     Parameters
     ----------
     n_particles : int, default=20
-    inertia : float or (float, float), default=(0.9, 0.4)
+    inertia : float or (float, float), default=0.6
+        The paper's is (0.9, 0.4). A constant needs no budget to be known beforehand.
     horizon : int or None, default=None
         As in `PSO`.
     c : float, default=1.49445
@@ -60,23 +61,27 @@ class ComprehensivePSO(Optimizer):
     """
 
     n_particles: Annotated[int, Field(ge=3)] = 20
-    inertia: float | tuple[float, float] = (0.9, 0.4)
+    inertia: float | tuple[float, float] = 0.6
     horizon: PositiveInt | None = None
     c: PositiveFloat = 1.49445
     max_velocity: PositiveFloat | None = 0.4
     refresh: PositiveInt = 7
+
+    @model_validator(mode="after")
+    def _suits_pso(self) -> Self:
+        self._as_pso()
+        return self
 
     @property
     def n_starts(self) -> int:
         return self.n_particles
 
     def budget(self, problem: Problem) -> Stopping:
-        # While inertia is high it explores, and long stalls are usual.
-        return Stopping(max_iter=2000, n_iter_no_change=500)
+        # It gains slowly but for a long time, so progress is judged over many iterations.
+        return Stopping(max_iter=5000, n_iter_no_change=400, tol=0.01)
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
-        shared = self.model_dump(exclude={"c", "refresh"})
-        PSO(**shared, c1=self.c, c2=0, boundary="reflect").begin(run, points, losses)
+        self._as_pso().begin(run, points, losses)
         swarm, rule = run.state.memory
         n_failures = np.full(len(points), self.refresh)
         run.state.memory = Classroom(swarm, rule, np.zeros(points.shape, np.int64), n_failures)
@@ -95,6 +100,11 @@ class ComprehensivePSO(Optimizer):
         room.n_failures += losses >= room.swarm.best_loss
         room.swarm.position[:] = points
         kernels.pso.remember(room.swarm, room.rule, losses)
+
+    def _as_pso(self) -> PSO:
+        """Give the swarm whose rule this is, once teachers' bests stand in for a particle's own."""
+        shared = self.model_dump(include={"n_particles", "inertia", "horizon", "max_velocity"})
+        return PSO(**shared, c1=self.c, c2=0, boundary="reflect")
 
 
 def _choose_teachers(

@@ -37,7 +37,8 @@ class PSO(Optimizer):
         Walls for every coordinate. A problem that has bounds always has walls there.
     boundary : {"absorb", "reflect", "wrap", "random"}, default="absorb"
         A coordinate that crosses a wall stops on it, bounces back, comes in from the other side,
-        or stops at a random place.
+        or stops at a random place. At a problem's own bounds, as in `~swarmlearn.minimize`, one
+        that has come to rest on a wall is now and then knocked off it.
     topology : {"global", "ring", "von_neumann", "random"}, default="global"
         Who a particle's neighbours are: all, two, or four on a grid. With "random" each informs
         three others, redrawn after an iteration without gain, as in Standard PSO 2006.
@@ -128,4 +129,6 @@ class PSO(Optimizer):
             boundary=kernels.pso.BOUNDARIES.index(self.boundary),
             topology=kernels.pso.TOPOLOGIES.index(self.topology),
         )
+        if run.problem.bounds and self.boundary == "absorb":
+            rule = rule._replace(boundary=kernels.pso.ABSORB_AND_RELEASE)
         return rule._replace(max_velocity=self.max_velocity) if self.max_velocity else rule

@@ -116,11 +116,12 @@ class Job:
         """Describe the best point so far. Its checkpoint changes as the search goes on."""
         state, box = self.checkpoint.state, self.checkpoint.box
         feasible = state.best_loss < (INFEASIBLE if self.space.constraints else np.inf)
+        lack = " No point was feasible." if self.space.constraints else " No value was finite."
         return OptimizeResult(
             x=box.decode(state.best_x[None])[0] if state.x.size else np.full(len(box.low), np.nan),
             fun=state.best_loss if feasible else np.inf,
             success=feasible and state.stop_reason != "error",
-            message=_MESSAGES[state.stop_reason] + ("" if feasible else " No point was feasible."),
+            message=_MESSAGES[state.stop_reason] + ("" if feasible else lack),
             stop_reason=state.stop_reason,
             nit=state.n_iter,
             nfev=self.checkpoint.n_calls,

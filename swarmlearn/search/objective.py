@@ -12,7 +12,7 @@ from swarmlearn.core import Floats
 from swarmlearn.search.job import Job
 from swarmlearn.search.space import Space
 from swarmlearn.search.values import batch_values, point_values
-from swarmlearn.search.workers import Pool
+from swarmlearn.search.workers import SERIAL, Pool
 
 if TYPE_CHECKING:
     from swarmlearn.kernels.pso import Rule, Swarm
@@ -83,17 +83,19 @@ class Objective(Space):
         return values
 
     def _call_on_rows(self, points: Floats, answers: list[Any]) -> None:
-        calls = self._pool.map(self._fun, points)
-        if self._pool.size > 1 or self.deadline == np.inf:
-            answers.extend(calls)
+        if self._pool is not SERIAL:
+            answers.extend(self._pool.map(self._fun, points))
+            if len(answers) != len(points):
+                raise RuntimeError(f"workers gave {len(answers)} answers for {len(points)} points.")
             return
-        for answer in calls:
-            answers.append(answer)
-            if perf_counter() >= self.deadline:
+        fun, timed = self._fun, self.deadline < np.inf
+        for point in points:
+            answers.append(fun(point))
+            if timed and perf_counter() >= self.deadline:
                 break
 
     def _call_on_pieces(self, points: Floats, answers: list[Any]) -> None:
-        if self._pool.size == 1 and self._shape_is_proven:
+        if self._pool is SERIAL and self._shape_is_proven:
             answers.append(batch_values(self._fun(points), len(points)))
             return
         pieces = np.array_split(points, min(self._pool.size, len(points)))

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import partial
 from numbers import Integral
+from traceback import format_exc
 from typing import Any, NamedTuple
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -20,6 +22,10 @@ class Pool(NamedTuple):
     size: int
 
 
+# Not the built-in map, which would take a function's StopIteration for the end of the points.
+SERIAL = Pool(lambda function, items: [function(item) for item in items], 1)
+
+
 @contextmanager
 def open_pool(workers: int | Executor | Map) -> Iterator[Pool]:
     if isinstance(workers, Executor):
@@ -33,10 +39,25 @@ def open_pool(workers: int | Executor | Map) -> Iterator[Pool]:
             "For a Dask client, pass client.get_executor(pure=False)."
         )
     elif workers == 1:
-        yield Pool(map, 1)
+        yield SERIAL
     else:
         with Parallel(int(workers)) as parallel:
-            yield Pool(
-                lambda function, items: parallel(map(delayed(function), items)),
-                effective_n_jobs(workers),
-            )
+            yield Pool(partial(_joblib_map, parallel), effective_n_jobs(workers))
+
+
+def _joblib_map(
+    parallel: Parallel, function: Callable[[Any], Any], items: Iterable[Any]
+) -> Iterator[Any]:
+    """Give the answers up to the first exception, where joblib alone would drop them all."""
+    for answer, error in parallel(delayed(_attempt)(function, item) for item in items):
+        if error:
+            raise error
+        yield answer
+
+
+def _attempt(function: Callable[[Any], Any], item: Any) -> tuple[Any, Exception | None]:
+    try:
+        return function(item), None
+    except Exception as error:
+        error.add_note(f"In a worker:\n{format_exc()}")  # A pickle drops the traceback.
+        return None, error

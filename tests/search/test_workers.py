@@ -1,0 +1,101 @@
+import os
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from scipy.optimize import rosen
+from search.functions import BOX, outcome
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
+
+from swarmlearn import PSOMLPClassifier, minimize
+from swarmlearn.optimizers import PSO
+
+OPTIONS = {"max_evals": 130, "random_state": 0}
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module", params=["joblib", "threads", "dask"])
+def workers(request):
+    if request.param == "dask":
+        yield request.getfixturevalue("client").get_executor(pure=False)
+    elif request.param == "threads":
+        with ThreadPoolExecutor(2) as executor:
+            yield executor
+    else:
+        yield 2
+
+
+@pytest.mark.parametrize("batched", [False, True])
+@pytest.mark.parametrize("optimizer", ["auto", "pso"])
+def test_results_equal_the_serial_ones(workers, batched, optimizer):
+    def distance(x, centre):
+        return abs(x - centre).sum(axis=-1)
+
+    options = OPTIONS | {"batched": batched, "optimizer": optimizer, "args": 2}
+    parallel = minimize(distance, BOX, workers=workers, **options)
+    assert outcome(parallel) == outcome(minimize(distance, BOX, **options))
+
+
+def test_a_pool_of_processes_and_its_map():
+    serial = outcome(minimize(rosen, BOX, **OPTIONS))
+    with ProcessPoolExecutor(1, get_context("spawn")) as executor:
+        for workers in executor, executor.map:
+            assert outcome(minimize(rosen, BOX, workers=workers, **OPTIONS)) == serial
+
+
+def test_a_workers_exception_arrives_with_the_same_best_point(workers):
+    def fragile(x):
+        return x @ x if x @ x > 0.5 else 1 / 0
+
+    results = []
+    for each in workers, 1:
+        with pytest.raises(ZeroDivisionError) as caught:
+            minimize(fragile, BOX, workers=each, optimizer="pso", random_state=0)
+        results.append(caught.value.result)
+    assert outcome(results[0]) == outcome(results[1])
+    assert results[0].nit > 0
+
+
+def test_a_grid_search_on_dask_equals_the_serial_one(client):
+    model = PSOMLPClassifier(3, optimizer="pso", max_iter=20, n_iter_no_change=None, random_state=0)
+    grid, data = {"optimizer__n_particles": [5, 10]}, load_iris(return_X_y=True)
+    serial = GridSearchCV(model, grid, cv=2).fit(*data)
+    with joblib.parallel_config(backend="dask"):
+        spread = GridSearchCV(model, grid, cv=2, n_jobs=-1, error_score="raise").fit(*data)
+    np.testing.assert_array_equal(
+        *(each.cv_results_["mean_test_score"] for each in (serial, spread))
+    )
+
+
+def test_a_dask_worker_that_dies_midway_changes_nothing(client, tmp_path):
+    options, seen = OPTIONS | {"optimizer": PSO(n_particles=10)}, []
+    serial = minimize(rosen, BOX, callback=seen.append, **options)
+    fatal, grave = seen[5].population[3], tmp_path / "died"
+
+    def deadly(x):
+        if (x == fatal).all() and not grave.exists():
+            grave.touch()
+            os._exit(1)
+        return rosen(x)
+
+    result = minimize(deadly, BOX, workers=client.get_executor(pure=False), **options)
+    assert grave.exists()
+    assert outcome(result) == outcome(serial)
