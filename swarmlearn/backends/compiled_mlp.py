@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swarmlearn import kernels
 from swarmlearn.backends.mlp_problem import MLPProblem
@@ -12,6 +13,7 @@ from swarmlearn.core import Data, Floats
 from swarmlearn.models import MLP
 
 if TYPE_CHECKING:
+    from swarmlearn.kernels.backprop import Table, Tape
     from swarmlearn.kernels.network import Network, Tiles
     from swarmlearn.kernels.pso import Rule, Swarm
 
@@ -21,6 +23,7 @@ _WORK_IN_A_SLAB = 5e7  # For one particle.
 _VALUES_IN_A_SLAB = 2**21  # Every particle reads a slab, so it should stay in cache.
 _WORK_TO_WAKE_A_THREAD = 5e6
 _WORK_IN_A_TASK = 5e4  # Less is not worth passing between cores.
+_MOST_TASKS = 16  # Each has a gradient of its own.
 _WORK_IN_AN_ACTIVATION = 12
 _ROWS_OF_OVERHEAD = 32  # Moving a particle costs as much as scoring these.
 
@@ -62,8 +65,10 @@ class CompiledMLP(MLPProblem):
         return units
 
     def data_losses(self, points: Floats) -> Floats:
-        if len(points) == 1:  # Not worth tiling the rows, or compiling.
+        if len(points) == 1 and not points.any():  # The default start is not worth compiling for.
             return super().data_losses(points)
+        if len(points) == 1:  # Threads must then share the rows.
+            return self._backpropagate(points[0], None, with_gradient=False)[-1:]
         points, losses = np.require(points, np.float64, ["C", "W"]), np.zeros(len(points))
         n_tiles = max(int(self._slab_rows) // kernels.vector.LANES + 1, 1)
         n_points = int(_WORK_IN_A_CALL / _WORK_IN_A_SLAB) * self.n_threads
@@ -79,6 +84,12 @@ class CompiledMLP(MLPProblem):
                 )
         return losses
 
+    def data_gradient(self, point: Floats, batch: NDArray[np.intp] | None) -> tuple[float, Floats]:
+        sums = self._backpropagate(point, batch, with_gradient=True)
+        if batch is not None:
+            sums *= len(self.shares) / len(batch)
+        return float(sums[-1]), sums[:-1]
+
     def fly(self, swarm: "Swarm", rule: "Rule", max_iter: int, goal: float) -> Floats:
         n_particles, first = len(swarm.position), int(swarm.clock[kernels.pso.ITERATION])
         work = n_particles * self._point_work
@@ -93,6 +104,38 @@ class CompiledMLP(MLPProblem):
             kernels.network_swarm.fly, n_threads, n_tasks, *arguments, goal, first, curve
         )
         return curve[: swarm.clock[kernels.pso.ITERATION] - first]
+
+    def _backpropagate(
+        self, point: Floats, batch: NDArray[np.intp] | None, with_gradient: bool
+    ) -> Floats:
+        """Give the rows' gradient, with their loss appended."""
+        rows = np.arange(len(self.shares)) if batch is None else batch
+        work = 3 * self._point_work * len(rows) / len(self.shares)
+        n_tasks = min(
+            int(work / (4 * _WORK_TO_WAKE_A_THREAD)) + 1, len(rows) // 256 + 1, _MOST_TASKS
+        )
+        sums = np.zeros((n_tasks, self.n_dims + 1))
+        arguments = self.network, *self._table_and_tape, np.require(point, np.float64, ["C", "W"])
+        stride = int(len(rows) * _WORK_IN_A_CALL / work) * 4 + 256
+        for first in range(0, len(rows), stride):
+            kernels.crew.run(
+                kernels.backprop.add_gradients,
+                self.n_threads,
+                n_tasks,
+                *arguments,
+                rows[first : first + stride],
+                sums,
+                with_gradient,
+            )
+        return sums[0] if n_tasks == 1 else np.asarray(sums.sum(axis=0))
+
+    @cached_property
+    def _table_and_tape(self) -> tuple["Table", "Tape"]:
+        tables = self.data.X, self.data.Y, self.shares[:, None]
+        table = kernels.backprop.Table(
+            *(np.require(each, np.float64, ["C", "W"]) for each in tables)
+        )
+        return table, kernels.backprop.new_tape(self.network, self.n_threads)
 
     def _threads_for(self, n_evals: int) -> int:
         return min(self.n_threads, int(n_evals * self._point_work / _WORK_TO_WAKE_A_THREAD) + 1)

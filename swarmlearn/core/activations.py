@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from swarmlearn.core.data import Floats
 
@@ -18,13 +18,17 @@ class Function(NamedTuple):
     backward: Callable[[Floats, Floats], Floats]
 
 
+def _softmax(z: Floats) -> Floats:
+    powers: Floats = np.exp(z - z.max(axis=1, keepdims=True))
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers
+
+
 ACTIVATIONS: dict[str, Function] = {
     "identity": Function(lambda z: z, lambda a, g: g),
     "logistic": Function(expit, lambda a, g: g * a * (1 - a)),
-    "relu": Function(lambda z: np.maximum(z, 0.0), lambda a, g: g * (a > 0)),
+    "relu": Function(lambda z: z.clip(0, np.inf), lambda a, g: g * (a > 0)),
     "step": Function(lambda z: (z > 0).astype(z.dtype), lambda a, g: np.zeros_like(g)),
     "tanh": Function(np.tanh, lambda a, g: g * (1 - a * a)),
-    "softmax": Function(
-        lambda z: softmax(z, axis=1), lambda a, g: a * (g - (a * g).sum(axis=1, keepdims=True))
-    ),
+    "softmax": Function(_softmax, lambda a, g: a * (g - (a * g).sum(axis=1, keepdims=True))),
 }

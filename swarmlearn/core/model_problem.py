@@ -56,19 +56,26 @@ class ModelProblem(Problem):
         self, point: Floats, batch: NDArray[np.intp] | None = None
     ) -> tuple[float, Floats]:
         """Return the loss and its gradient, or estimates of both from a ``batch`` of rows."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            loss, gradient = self.data_gradient(point, batch)
+            shrunk = self.penalized * point
+            size = 0.5 * float(shrunk @ point)
+            by_loss, by_size = self.penalty.slopes(loss, size)
+            gradient *= by_loss
+            gradient += np.multiply(shrunk, by_size, out=shrunk)
+            return self.penalty.objective(loss, size), gradient
+
+    def data_gradient(self, point: Floats, batch: NDArray[np.intp] | None) -> tuple[float, Floats]:
+        """Do as `gradient`, without the penalty. A backend may replace this method."""
         X, Y, shares = self.data.X, self.data.Y, self.shares
         if batch is not None:
             X, Y, shares = X[batch], Y[batch], shares[batch] * (len(X) / len(batch))
         loss, gradient = 0.0, np.zeros(self.n_dims)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for rows in row_blocks(len(X), self._row_width):
-                scores, backward = self.model.linearize(point, X[rows], self.shape)
-                loss += shares[rows] @ self.head.row_losses(scores, Y[rows])
-                gradient += backward(self.head.row_gradients(scores, Y[rows]) * shares[rows, None])
-            shrunk = self.penalized * point
-            size = 0.5 * float(shrunk @ point)
-            by_loss, by_size = self.penalty.slopes(loss, size)
-            return float(self.penalty.objective(loss, size)), by_loss * gradient + by_size * shrunk
+        for rows in row_blocks(len(X), self._row_width):
+            scores, backward = self.model.linearize(point, X[rows], self.shape)
+            loss += float(shares[rows] @ self.head.row_losses(scores, Y[rows]))
+            gradient += backward(self.head.row_gradients(scores, Y[rows]) * shares[rows, None])
+        return loss, gradient
 
     def units(self, beneath: Floats) -> Units:
         """Give the last hidden layer and the output layer, on top of these earlier weights."""

@@ -31,9 +31,9 @@ def progress_bar(
 
 
 def warn_if_cut_short(state: State) -> None:
-    """Warn if the last fifth of the iterations gained much, of the loss left and of the first."""
+    """Warn if the last third of the iterations gained much, of the loss left and of the first."""
     curve = state.validation_curve or [state.first_loss, *state.loss_curve]
-    gain = curve[-min(2 + state.n_iter // 5, len(curve))] - curve[-1]
+    gain = curve[-min(2 + state.n_iter // 3, len(curve))] - curve[-1]
     if state.stop_reason == "max_iter" and gain > max(0.1 * curve[-1], 0.02 * curve[0]):
         warnings.warn(
             f"The loss was still falling fast after {state.n_iter} iterations. Raise max_iter.",

@@ -1,5 +1,6 @@
 """Turn users' containers into float64 arrays, or say what is wrong with them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -28,7 +29,7 @@ def training_inputs(estimator: Any, X: Any, y: Any, **checks: bool) -> tuple[Flo
 def _is_clean(X: Any) -> bool:
     """Tell if X is valid as it stands. scikit-learn's validation can cost more than the work."""
     plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
-    return plain and bool(np.isfinite(X).all())
+    return plain and math.isfinite(np.einsum("ij->", X))
 
 
 def is_plain(estimator: Any, X: Any) -> bool:

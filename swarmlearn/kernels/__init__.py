@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from swarmlearn.kernels import backprop as backprop
     from swarmlearn.kernels import box as box
     from swarmlearn.kernels import cooperative as cooperative
     from swarmlearn.kernels import crew as crew

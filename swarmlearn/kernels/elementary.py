@@ -6,6 +6,7 @@ from swarmlearn.kernels.jit import helper
 from swarmlearn.kernels.vector import (
     Vec,
     biased_exponent,
+    full,
     is_positive,
     low_bits_as_exponent,
     mantissa,
@@ -70,3 +71,17 @@ def activate(x: Vec, activation: int) -> Vec:
     if activation == STEP:
         return is_positive(x)
     return x
+
+
+@helper
+def slope(output: Vec, activation: int) -> Vec:
+    """Differentiate an activation by its output. For a softmax this is the diagonal term."""
+    if activation == SOFTMAX:
+        return output
+    if activation == LOGISTIC:
+        return output * (1.0 - output)
+    if activation == TANH:
+        return 1.0 - output * output
+    if activation == RELU:
+        return is_positive(output)
+    return full(0.0 if activation == STEP else 1.0)

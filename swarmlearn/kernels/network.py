@@ -144,7 +144,7 @@ def softmax(units: Singles, first: int, n_units: int) -> None:
 
 
 @helper
-def _row_losses(network: Network, outputs: Singles, targets: Singles, t: int) -> Vec:
+def row_losses(network: Network, outputs: Singles, targets: Singles, t: int) -> Vec:
     """Score one tile. ``outputs`` are still scores for log loss and for softmax."""
     n_outputs, loss = targets.shape[1], full(0.0)
     first, stop = t * n_outputs, (t + 1) * n_outputs
@@ -189,7 +189,7 @@ def data_loss(
             source, start = target, start + n_out * (n_in + 1)
         targets, weighted = tiles.targets[first:], full(0.0)
         for t in range(n_tiles):
-            weighted += _row_losses(network, source, targets, t) * load(tiles.shares, first + t)
+            weighted += row_losses(network, source, targets, t) * load(tiles.shares, first + t)
         loss += total(weighted)
         if loss > enough:
             break

@@ -13,10 +13,17 @@ from numba.extending import overload
 from swarmlearn.kernels import cooperative
 from swarmlearn.kernels.cooperative import MEASURE, PROJECT, SCORE
 from swarmlearn.kernels.crew import await_round, claim, finish, open_round, share
-from swarmlearn.kernels.elementary import IDENTITY, LOGISTIC, RELU, SOFTMAX, STEP, TANH, activate
+from swarmlearn.kernels.elementary import (
+    IDENTITY,
+    RELU,
+    SOFTMAX,
+    STEP,
+    activate,
+    slope,
+)
 from swarmlearn.kernels.jit import Floats, Ints, Singles, helper, kernel
 from swarmlearn.kernels.network import Network, Tiles, activate_all, affine, softmax
-from swarmlearn.kernels.vector import Vec, full, is_positive, load, splat, store, total
+from swarmlearn.kernels.vector import full, load, splat, store, total
 from swarmlearn.kernels.visit import DAMPING, LONGEST_STEP, SLOPE, Visit
 
 GROUP = 8  # Tiles that go through a step together.
@@ -47,20 +54,6 @@ class Led(NamedTuple):
 
 
 @helper
-def _slope(output: Vec, activation: int) -> Vec:
-    """Differentiate an activation by its output. For a softmax this is the diagonal term."""
-    if activation == SOFTMAX:
-        return output
-    if activation == LOGISTIC:
-        return output * (1.0 - output)
-    if activation == TANH:
-        return 1.0 - output * output
-    if activation in (RELU, STEP):
-        return is_positive(output)
-    return full(1.0)
-
-
-@helper
 def _measure(
     rows: TiledRows, visit: Visit, first: int, n: int, room: Singles, sums: Singles
 ) -> None:
@@ -78,7 +71,7 @@ def _measure(
         pull = curvature = full(0.0)
         for k in range(n_outputs):
             output, u = load(room, at + k), splat(visit.direction, k)
-            moved = _slope(output, head) * (u - mean)
+            moved = slope(output, head) * (u - mean)
             along = u if network.log_loss else moved
             pull += along * (load(rows.tiles.targets, t * n_outputs + k) - output)
             curvature += along * moved
@@ -92,7 +85,7 @@ def _measure(
         store(rows.pulls, t, pull)
         store(rows.curvatures, t, curvature)
         near = 1.0 / (1.0 + 16.0 * z * z)
-        pull *= near if network.activation == STEP else _slope(a, network.activation)
+        pull *= near if network.activation == STEP else slope(a, network.activation)
         for j in range(n_inputs):
             store(sums, j, load(sums, j) + pull * load(inputs, t * n_inputs + j))
         store(sums, n_inputs, load(sums, n_inputs) + curvature)
@@ -100,13 +93,13 @@ def _measure(
 
 @helper
 def _project(rows: TiledRows, visit: Visit, first: int, n: int, sums: Singles) -> None:
-    inputs, damping, slope = rows.tiles.inputs, visit.quadratic[DAMPING], visit.quadratic[SLOPE]
+    inputs, damping, weight = rows.tiles.inputs, visit.quadratic[DAMPING], visit.quadratic[SLOPE]
     affine(
         visit.basis, inputs.shape[1], len(visit.basis), n, inputs[first:], rows.projected[first:]
     )
     for t in range(first, first + n):
         curvature = load(rows.curvatures, t) + damping * load(rows.tiles.shares, t)
-        pull = load(rows.pulls, t) + curvature * slope * load(rows.activations, t)
+        pull = load(rows.pulls, t) + curvature * weight * load(rows.activations, t)
         store(rows.curvatures, t, curvature)
         store(rows.pulls, t, pull)
         store(sums, 0, load(sums, 0) + pull)

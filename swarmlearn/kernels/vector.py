@@ -126,6 +126,10 @@ def store(array: Singles, index: int, value: Vec) -> None:
     """Write the ``index``-th run of ``LANES`` values of a C-contiguous array."""
 
 
+def put(array: Singles, index: int, value: float) -> None:
+    """Set ``array.flat[index]``, without the divisions that Numba would spend on it."""
+
+
 def splat(array: Singles, index: int) -> Vec:
     """Fill every lane with ``array.flat[index]``."""
 
@@ -201,6 +205,16 @@ _define(
     types.Array,
     types.intp,
     _VecType,
+)
+_define(
+    put,
+    lambda array, index, value: (
+        types.none(array, types.intp, types.float32) if _is_singles(array) else None
+    ),
+    lambda builder, data, index, value: builder.store(value, builder.gep(data, [index])),
+    types.Array,
+    types.intp,
+    types.float32,
 )
 _define(full, lambda value: _vec(_vec), lambda builder, value: value, _VecType)
 _unary(total, _total, types.float64)

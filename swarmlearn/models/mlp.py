@@ -87,7 +87,7 @@ class MLP(Model):
             for depth, units in reversed(list(enumerate(self.matrices(gradient, shape)))):
                 units[:, :-1], units[:, -1] = delta.T @ inputs[depth], delta.sum(axis=0)
                 if depth:
-                    delta = delta @ layers[depth].coef.T
+                    delta = (layers[depth].coef @ delta.T).T
                     delta = ACTIVATIONS[self.activation].backward(inputs[depth], delta)
             return gradient
 
@@ -110,7 +110,8 @@ class MLP(Model):
         """Compute the input of each layer, and then the scores."""
         signals = [X]
         for layer in layers:
-            sums = signals[-1] @ layer.coef
+            # Column by column, because NumPy is slow to work along short rows.
+            sums = (layer.coef.T @ signals[-1].T).T
             sums += layer.intercept
             signals.append(
                 sums if layer is layers[-1] else ACTIVATIONS[self.activation].forward(sums)

@@ -60,17 +60,17 @@ class BP(Optimizer):
             raise ValueError("batch_size needs a model with rows of training data.")
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
-        x = points[0]
+        x = points[0].copy()
         _, gradient = run.problem.gradient(x)
         rate = _safe_rate(run, x, gradient) if self.learning_rate == "auto" else self.learning_rate
         run.state.memory = Descent(x, gradient, np.zeros_like(x), rate)
 
     def step(self, run: Run) -> None:
         descent, problem = run.state.memory, run.problem
-        if self.batch_size and isinstance(problem, ModelProblem):
+        if isinstance(problem, ModelProblem) and 0 < (self.batch_size or 0) < len(problem.shares):
             order = run.state.rng.permutation(len(problem.shares))
             # Even batches, because a short last one would take a full step on a few rows.
-            for batch in np.array_split(order, -(-len(order) // self.batch_size)):
+            for batch in np.array_split(order, -(-len(order) // (self.batch_size or 1))):
                 self._descend(descent, problem.gradient(descent.x, batch)[1])
             loss = run.evaluate(descent.x[None])[0]
         else:
@@ -85,8 +85,9 @@ class BP(Optimizer):
 
     def _descend(self, descent: Descent, gradient: Floats) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
-            descent.velocity = self.momentum * descent.velocity - descent.rate * gradient
-            descent.x = descent.x + descent.velocity
+            descent.velocity *= self.momentum
+            descent.velocity -= descent.rate * gradient
+            descent.x += descent.velocity
 
 
 def _safe_rate(run: Run, x: Floats, gradient: Floats) -> float:

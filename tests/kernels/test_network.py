@@ -23,6 +23,38 @@ def test_losses_match_the_numpy_model(network, seed):
     )
 
 
+@settings(max_examples=200)
+@given(networks(["relu", "logistic", "tanh", "identity"], most_rows=700), seeds)
+def test_gradients_match_the_numpy_model(network, seed):
+    reference, compiled = ModelProblem(*network), CPU().problem(*network, n_threads=2)
+    rng, n_rows = np.random.default_rng(seed), len(reference.shares)
+    point = rng.uniform(-1, 1, reference.n_dims) * reference.start_scale
+    for batch in None, rng.permutation(n_rows)[: n_rows // 3 + 1]:
+        (loss, gradient), expected = (
+            compiled.gradient(point, batch),
+            reference.gradient(point, batch),
+        )
+        np.testing.assert_allclose(loss, expected[0], rtol=1e-5, atol=1e-6)
+        np.testing.assert_allclose(gradient, expected[1], rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(
+        compiled.losses(point[None]), reference.losses(point[None]), rtol=1e-5, atol=1e-6
+    )
+
+
+def test_gradients_match_across_tasks_and_threads():
+    rng = np.random.default_rng(0)
+    network = (
+        MLP(hidden_layer_sizes=200, activation="tanh"),
+        random_data(rng, 5003, 60, 3, "classification"),
+    )
+    one, three = (CPU().problem(*network, n_threads=n) for n in (1, 3))
+    point = rng.uniform(-1, 1, one.n_dims) * one.start_scale
+    np.testing.assert_allclose(
+        one.gradient(point)[1], ModelProblem(*network).gradient(point)[1], atol=1e-6
+    )
+    assert np.array_equal(one.gradient(point)[1], three.gradient(point)[1])
+
+
 def test_losses_match_across_slabs_and_groups_of_points():
     rng = np.random.default_rng(0)
     network = MLP(hidden_layer_sizes=200), random_data(rng, 5003, 60, 3, "classification")
