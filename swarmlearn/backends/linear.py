@@ -11,7 +11,6 @@ from swarmlearn.core.memory import row_blocks
 from swarmlearn.models import Adaline
 
 if TYPE_CHECKING:
-    import swarmlearn.kernels.bowl  # noqa: F401
     from swarmlearn.kernels.pso import Rule, Swarm
 
 _ROUNDING = 1e-14  # A column that varies less than this, beside the largest, is constant.

@@ -12,7 +12,7 @@ from swarmlearn import registry
 from swarmlearn.core import Floats, Layer, Model
 from swarmlearn.estimators import docstrings
 from swarmlearn.estimators.base import BaseSwarm
-from swarmlearn.estimators.inputs import training_inputs
+from swarmlearn.estimators.inputs import map_rows, training_inputs
 from swarmlearn.estimators.parameters import Plan
 from swarmlearn.estimators.rows import Rows
 from swarmlearn.estimators.scaling import Scaling
@@ -33,8 +33,12 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """Predict the targets, with as many dimensions as y had."""
-        scores = self._scores(X)
-        outputs = self.y_scaling_.undo(self.model_.head(self.shape_).outputs(scores))
+        if self._is_linear():  # One product in the user's units spares scaling every row.
+            coef, intercept = self._layers()[0]
+            outputs = map_rows(self, X, lambda block: block @ coef + intercept, len(coef))
+        else:
+            scores = self._scores(X)
+            outputs = self.y_scaling_.undo(self.model_.head(self.shape_).outputs(scores))
         return outputs[:, 0] if self.y_ndim_ == 1 else outputs
 
     @property
@@ -48,6 +52,10 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
         """A linear model's intercept in the user's units, for each column of y."""
         intercept = self._only_layer().intercept
         return float(intercept[0]) if self.y_ndim_ == 1 else intercept
+
+    def _is_linear(self) -> bool:
+        model = getattr(self, "model_", None)
+        return type(model) is Adaline and model.output_activation in ("auto", "identity")
 
     def _only_layer(self) -> Layer:
         layers = self._layers()
@@ -63,8 +71,8 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
     def _read(self, X: Any, y: Any, warm: bool) -> tuple[Floats, Floats]:
         X, y = training_inputs(self, X, y, reset=not warm, multi_output=True)
         y = y.toarray() if issparse(y) else y
-        # Again, because y of objects or strings may hold what only shows as NaN once converted.
-        y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        if y.dtype != np.float64:  # Objects or strings may only show as NaN once converted.
+            y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
         targets = y.reshape(len(y), -1)
         if warm and targets.shape[1] != self.shape_.n_outputs:
             raise ValueError(f"y has {targets.shape[1]} columns, but had {self.shape_.n_outputs}.")

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from swarmlearn.core import Floats, Head, Shape
 from swarmlearn.estimators.base import BaseSwarm
 from swarmlearn.estimators.inputs import is_plain, sample_weights
+from swarmlearn.estimators.opening import Opening
 from swarmlearn.estimators.parameters import Plan
 from swarmlearn.estimators.rollback import all_or_nothing
 from swarmlearn.estimators.rows import Rows
@@ -36,6 +37,7 @@ class Streaming(BaseSwarm):
     y_scaling_: Scaling
     y_ndim_: int
     tracker_: Tracker
+    opening_: Opening
 
     @available_if(_can_stream)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
@@ -57,8 +59,7 @@ class Streaming(BaseSwarm):
     @available_if(_can_stream)  # type: ignore[untyped-decorator]
     def predict_update(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Floats:
         """Do as `partial_fit`, and return each row's prediction from just before it was learned."""
-        scaled = self._update(X, y, sample_weight)
-        predictions = self.y_scaling_.undo(scaled)
+        predictions = self._update(X, y, sample_weight)
         return predictions[:, 0] if self.y_ndim_ == 1 else predictions
 
     @property
@@ -84,12 +85,39 @@ class Streaming(BaseSwarm):
                 self.y_ndim_ = y_ndim or self.y_ndim_
             idle = fitted and sample_weight is not None and not np.any(sample_weight)
             weights = np.zeros(len(X)) if idle else sample_weights(sample_weight, len(X))
+            rows = Rows(X, targets, weights)
+            predictions: list[Floats] = []
             if not self._is_streaming():
-                self._open_stream(Rows(X, targets, weights), fitted)
-            X, targets = self.x_scaling_.apply(X), self.y_scaling_.apply(targets)
-            self.tracker_, predictions = self.tracker_.fed(X, targets, weights)
-            self.weights_ = self.tracker_.stream.weights.ravel()
+                self._open_stream(rows, fitted)
+            while hasattr(self, "opening_") and len(rows.X):
+                rows = self._feed_opening(rows, predictions)
+            predictions.append(self._feed(rows))
+        return np.concatenate(predictions) if len(predictions) > 1 else predictions[0]
+
+    def _feed(self, rows: Rows) -> Floats:
+        self.tracker_, predictions = self.tracker_.fed(*rows)
+        self.weights_ = self.tracker_.stream.units.ravel()
         return predictions
+
+    def _feed_opening(self, rows: Rows, predictions: list[Floats]) -> Rows:
+        """Feed the rows of the opening, and give the rest. After a glitch, start again."""
+        counted = np.flatnonzero(rows.weights)
+        if not self.opening_.rows_left and counted.size:  # The next row that counts has come.
+            predictions.append(self._feed(Rows(*(part[: counted[0]] for part in rows))))
+            rows, had_glitch = (
+                Rows(*(part[counted[0] :] for part in rows)),
+                self.opening_.had_glitch,
+            )
+            del self.opening_
+            if had_glitch:
+                del self.tracker_
+                self._open_stream(rows, fitted=False)
+            return rows
+        stop = np.append(counted, len(rows.X))[min(self.opening_.rows_left, counted.size)]
+        first = Rows(*(part[:stop] for part in rows))
+        predictions.append(self._feed(first))
+        self.opening_ = self.opening_.after(np.hstack(first.weighted()[:2]))
+        return Rows(*(part[stop:] for part in rows))
 
     def _are_plain_targets(self, y: Any, n_rows: int) -> bool:
         n_outputs = self.shape_.n_outputs
@@ -112,13 +140,14 @@ class Streaming(BaseSwarm):
                 "To limit the weights, use VSL's max_norm."
             )
         if hasattr(self, "tracker_"):
-            stream, _, path = self.tracker_
+            stream, path = self.tracker_.stream, self.tracker_.path
         else:
             memory = self.state_.memory if fitted else None
             slide = memory if isinstance(memory, Slide) else optimizer.new_slide(shape.n_outputs)
             units = self.weights_.reshape(shape.n_outputs, -1)
             stream, path = slide.stream or new_stream(units, slide), slide.path
-        self.tracker_ = Tracker.of(optimizer, model.fit_intercept, stream, path)
+        scaling = np.hstack([self.x_scaling_, self.y_scaling_])
+        self.tracker_ = Tracker.of(optimizer, stream, scaling, path)
         self.tracked_with_ = self.optimizer
 
     def _start_from_nothing(self, plan: Plan, optimizer: VSL, rows: Rows) -> None:
@@ -130,6 +159,7 @@ class Streaming(BaseSwarm):
         self.model_, self.optimizer_ = plan.model, optimizer
         self.shape_ = Shape(rows.X.shape[1], rows.y.shape[1], self._task)
         self.weights_ = np.zeros(plan.model.n_weights(self.shape_))
+        self.opening_ = Opening.of(rows.X.shape[1] + rows.y.shape[1])
         # Only the first row sets the units, so that the size of the first call makes no difference.
         self._learn_scaling(plan, rows.weighted().take(np.arange(1)))
 

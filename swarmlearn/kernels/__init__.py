@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from swarmlearn.kernels import backprop as backprop
+    from swarmlearn.kernels import bowl as bowl
     from swarmlearn.kernels import box as box
     from swarmlearn.kernels import cooperative as cooperative
     from swarmlearn.kernels import crew as crew
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from swarmlearn.kernels import network_swarm as network_swarm
     from swarmlearn.kernels import plant as plant
     from swarmlearn.kernels import pso as pso
+    from swarmlearn.kernels import sliding as sliding
     from swarmlearn.kernels import tiled_units as tiled_units
     from swarmlearn.kernels import vector as vector
     from swarmlearn.kernels import visit as visit

@@ -1,195 +1,266 @@
 """The per-sample form of sliding-mode learning, for a linear model."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from swarmlearn.kernels import bank as banks
+from swarmlearn.kernels import scout
+from swarmlearn.kernels.bank import Bank
 from swarmlearn.kernels.jit import Floats, helper, kernel
+from swarmlearn.kernels.moments import POWER, UNCHARTED, Moments, new_moments, whiten
+from swarmlearn.kernels.octets import Octet, add_outer, combine, full, load, store, total
+from swarmlearn.kernels.scout import Scouts
 
-GAINS = np.array([0.0, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 1.0])
-N_LEARNERS = len(GAINS)
-STEADY, SCOUT = 0, N_LEARNERS - 1
-MASS, NOVELTY, POWER, RANK = range(4)
-LEVEL, AGE, EVIDENCE, ALARMS, SURPRISE, SEEN = range(6)
-T = np.array([1e-4, 3.0, 2.0, 1e3, 0.02, 0.01, 1.0, 1.0, 0.0, 0.0])
+N_ROWS, WEIGHT, AGE = range(3)  # The entries of Stream.clock.
+
+_LARGEST = 1e50  # Scaled values are cut off here, so that no product overflows.
+_REGROUPING = 32  # The bank regroups once in this many rows.
+_WARM_UP = 5  # The rows, beyond one for each weight, that a first error level takes.
+_LONG_STREAK = 10
 
 
 class Rule(NamedTuple):
+    """A stream's settings.
+
+    Attributes
+    ----------
+    banked : bool
+        Whether to run the bank of learners on whitened inputs, and not the one ``gain``.
+    gain, width, level_rate, reaching_rate : float
+        The rule's α, c, η and β.
+    clipped_variance : float
+        κ, the mean of min(N(0, 1)², c²).
+    new_rows : bool
+        False if the moments already hold the rows.
+    """
+
+    banked: bool
     gain: float
     width: float
-    kappa: float
     level_rate: float
-    reach_rate: float
-    intercept: bool
-    adapts: bool
+    reaching_rate: float
+    clipped_variance: float
+    new_rows: bool = True
 
 
 class Stream(NamedTuple):
-    weights: Floats
-    learners: Floats
-    trust: Floats
-    tallies: Floats
+    """A stream's state.
+
+    Attributes
+    ----------
+    units : ndarray of shape (n_outputs, n_terms)
+        The weights that predict: the trusted mean of the bank's.
+    levels, limits, streaks : ndarray of shape (n_outputs,)
+        σ², ρ, and how many rows running have been outside the layer.
+    clock : ndarray
+        The rows seen, their total weight, and the rows behind the steady learner.
+    """
+
+    units: Floats
+    levels: Floats
     limits: Floats
-    moments: Floats
-    precision: Floats
-    peaks: Floats
-    counts: Floats
+    streaks: Floats
+    clock: Floats
+    moments: Moments
+    bank: Bank
+    scouts: Scouts
 
 
-@helper
-def _refresh(s: Stream) -> None:
-    G, P, q = s.moments, s.precision, len(s.moments)
-    mass = s.counts[MASS]
-    keep = min(1.0, 200.0 * q / mass)
-    power = 0.0
-    for i in range(q):
-        s.peaks[i] = max(s.peaks[i], G[i, i])
-        for j in range(q):
-            P[i, j] = G[i, j] / mass
-            G[i, j] *= keep
-        power += P[i, i]
-        P[i, i] = P[i, i] * (1 + 1e-10) + 1e-150
-    for k in range(q):
-        pivot = 1 / P[k, k]
-        P[k, k] = 1.0
-        for j in range(q):
-            P[k, j] *= pivot
-        for i in range(q):
-            if i != k:
-                f = P[i, k]
-                P[i, k] = 0.0
-                for j in range(q):
-                    P[i, j] -= f * P[k, j]
-    s.counts[MASS], s.counts[NOVELTY], s.counts[POWER] = mass * keep, 0.0, power
+class _Row(NamedTuple):
+    """A row of inputs, a buffer as long, and its whitened ‖z‖² after and before it counted."""
+
+    z: Floats
+    spare: Floats
+    size: float
+    leverage: float
+    widening: float
+    intercept: bool
 
 
-@helper
-def _direct(s: Stream, z: Floats, k: Floats) -> float:
-    h = 0.0
-    for i in range(len(z)):
-        t = 0.0
-        for j in range(len(z)):
-            t += s.precision[i, j] * z[j]
-        k[i] = t
-        h += t * z[i]
-    return h
+def new_stream(
+    units: Floats, levels: Floats, limits: Floats, means: Floats, clock: tuple[float, float, float]
+) -> Stream:
+    """Start from weights, their error levels σ, norm limits, and the mean of z·zᵀ so far."""
+    parts = new_moments(means, clock[N_ROWS]), banks.new_bank(units), scout.new_scouts(*units.shape)
+    return Stream(units.copy(), levels**2, limits, np.zeros(len(units)), np.array(clock), *parts)
 
 
-@kernel
-def refresh(s: Stream) -> None:
-    _refresh(s)
+def copied(stream: Stream) -> Stream:
+    def copy(part: Any) -> Any:  # np.array also turns a memory map into a plain array.
+        return type(part)(*map(np.array, part)) if isinstance(part, tuple) else np.array(part)
+
+    return Stream(*map(copy, stream))
 
 
 @kernel
 def learn(
-    s: Stream,
+    stream: Stream,
     rule: Rule,
+    scaling: Floats,
     X: Floats,
     Y: Floats,
-    shares: Floats,
-    out: Floats,
+    row_weights: Floats,
+    predictions: Floats,
     path: Floats,
     scratch: Floats,
-    T: Floats,
 ) -> None:
-    q, p = len(s.moments), X.shape[1]
-    z, k, e = scratch[0, :q], scratch[1, :q], scratch[2]
-    z[q - 1] = 1.0
+    """Predict each row and then learn it.
+
+    ``scaling`` has the centre and the spread of each column of X and then of Y. ``path`` is empty,
+    or gets the error, layer, norm and radius of each row and output. ``scratch`` has three rows of
+    zeros, as wide as the moments.
+    """
+    bank, moments, clock = stream.bank, stream.moments, stream.clock
+    n_features, n_terms = X.shape[1], len(moments.sums)
+    z, direction = scratch[0], scratch[1]
+    z[n_terms - 1] = 1.0  # Without an intercept, the last feature overwrites it.
     for row in range(len(X)):
-        share = shares[row]
-        for j in range(p):
-            z[j] = min(max(X[row, j], -1e50), 1e50)
-        h = _direct(s, z, k)
-        if rule.adapts and share > 0:
-            novel = not share * h < 0.1 * s.counts[MASS]
-            w = share
-            if novel:
-                for j in range(q):
-                    if s.peaks[j] > 0 and w * z[j] ** 2 > 100 * s.peaks[j]:
-                        w = 100 * s.peaks[j] / z[j] ** 2
-            for i in range(q):
-                for j in range(q):
-                    s.moments[i, j] += w * z[i] * z[j]
-            s.counts[MASS] += share
-            s.counts[NOVELTY] += share * max(h, q)
-            if novel or s.counts[NOVELTY] > 0.25 * q * s.counts[MASS]:
-                _refresh(s)
-                h = _direct(s, z, k)
-        d = float(q)
-        if rule.gain >= 0:
-            h, d = 0.0, s.counts[POWER]
-            for j in range(q):
-                k[j] = z[j]
-                h += z[j] * z[j]
-        for o in range(Y.shape[1]):
-            W, trust, t = s.learners[o], s.trust[o], s.tallies[o]
-            y = min(max(Y[row, o], -1e50), 1e50)
-            guess = 0.0
-            for m in range(N_LEARNERS):
-                a = 0.0
-                for j in range(q):
-                    a += W[j, m] * z[j]
-                e[m] = y - a
-                guess += trust[m] * a
-            out[row, o] = guess
-            if share <= 0:
+        for j in range(np.uintp(n_features)):
+            z[j] = _scaled(X[row, j], scaling, j)
+        share = _count(clock, row_weights[row])
+        index = int(clock[N_ROWS])
+        leverage, size, novelty = whiten(moments, z, share * rule.new_rows, index, direction)
+        steady = novelty or share / clock[AGE]
+        # The weights are unsure in a direction that they have seldom seen, so the layer widens.
+        widening = 1 + leverage * max(steady, 1 / clock[AGE]) if rule.banked else 1.0
+        seen = _Row(z, scratch[2], size, leverage, widening, n_terms > n_features)
+        for output in range(Y.shape[1]):
+            guesses, column = combine(bank.weights[output], z, 0), n_features + output
+            guess = total(load(bank.trust, output) * guesses)
+            predictions[row, output] = guess * scaling[1, column] + scaling[0, column]
+            if share == 0:
                 continue
-            square = (y - guess) ** 2
-            layer = rule.width**2 * t[LEVEL] if t[LEVEL] > 0 and t[SEEN] > q else np.inf
-            t[AGE] += share
-            t[SEEN] += 1
-            if rule.gain >= 0:
-                step = (
-                    min(share * rule.gain, 1.0)
-                    * e[0]
-                    * (1.0 if square <= layer else layer / square)
-                    / max(h, d, 1e-300)
-                )
-                for j in range(q):
-                    for m in range(N_LEARNERS):
-                        W[j, m] += step * k[j]
-            else:
-                noise = T[1] * t[LEVEL] + 1e-200
-                total = 0.0
-                for m in range(SCOUT):
-                    trust[m] *= min((noise + square) / (noise + e[m] ** 2), 1e3) ** 2
-                    total += trust[m]
-                for m in range(SCOUT):
-                    trust[m] = trust[m] / total * (1 - SCOUT * T[0]) + T[0]
-                t[EVIDENCE] *= (noise + square) / (noise + e[SCOUT] ** 2)
-                for m in range(N_LEARNERS):
-                    omega = 1.0 if m == SCOUT or e[m] ** 2 <= layer else layer / e[m] ** 2
-                    span = (
-                        max(h, t[AGE] / share)
-                        if m == STEADY
-                        else max(h, d) / min(share * GAINS[m], 1.0)
+            y = _scaled(Y[row, output], scaling, column)
+            if rule.banked and leverage == np.inf and abs(guess) > 10 * abs(y):
+                _unlearn_surging(stream, output, index)
+                guesses = combine(bank.weights[output], z, 0)
+                guess = total(load(bank.trust, output) * guesses)
+            errors, error = y - guesses, y - guess
+            level = stream.levels[output] or scout.FAINTEST * error**2
+            knows_level = level > 0 and clock[N_ROWS] > n_terms + _WARM_UP
+            layer = rule.width**2 * level * widening if knows_level else np.inf
+            pulls = errors * min(layer / (errors * errors), 1.0)
+            radius = limit = stream.limits[output]
+            if limit < np.inf:
+                radius += (1 - rule.reaching_rate) * max(_norm(bank, output, n_features) - limit, 0)
+            if rule.banked:
+                if knows_level and leverage < np.inf:
+                    rates = banks.bank_rates(share, size, n_terms, steady)
+                    banks.follow(bank, output, direction, rates * pulls)
+                else:  # With nothing to go by, every learner takes the step of least squares.
+                    add_outer(
+                        bank.weights[output],
+                        direction,
+                        0,
+                        min(steady, 1 / max(size, 1e-300)) * pulls,
                     )
-                    step = omega * e[m] / span
-                    for j in range(q):
-                        W[j, m] += step * k[j]
-                t[ALARMS] *= 0.998
-                if t[EVIDENCE] > T[2] * min(1 + t[ALARMS] * T[6], T[3]) ** T[7] and square > layer:
-                    for j in range(q):
-                        for m in range(1, SCOUT):
-                            W[j, m] = W[j, SCOUT]
-                    trust[STEADY] = T[0]
-                    for m in range(1, SCOUT):
-                        trust[m] = (1 - T[0]) / (SCOUT - 1)
-                    t[LEVEL] = max(t[LEVEL], T[4] * min(square, t[SURPRISE]))
-                    t[EVIDENCE], t[SURPRISE] = 1.0, 0.0
-                elif square <= layer:
-                    t[ALARMS] += t[SURPRISE] > 9 * layer
-                    t[EVIDENCE], t[SURPRISE] = 1.0, 0.0
-                    for j in range(q):
-                        W[j, SCOUT] = W[j, SCOUT - 1]
-                else:
-                    t[EVIDENCE] = max(t[EVIDENCE], 1.0)
-                    t[SURPRISE] = max(t[SURPRISE], square)
-            rate = max(rule.level_rate, 1 / t[SEEN])
-            t[LEVEL] += rate * (min(square, layer) / rule.kappa - t[LEVEL])
-    for o in range(Y.shape[1]):
-        for j in range(q):
-            a = 0.0
-            for m in range(N_LEARNERS):
-                a += s.trust[o, m] * s.learners[o, j, m]
-            s.weights[o, j] = a
+                _compete(stream, output, seen, errors, error, level, layer)
+                rate, noise = _noise(stream, rule, output, seen, error**2, level, layer)
+            else:
+                _step(bank.weights[output], z, pulls, share * rule.gain, moments.counts[POWER])
+                rate, noise = max(rule.level_rate, 1 / clock[N_ROWS]), min(error**2, layer)
+            if radius < np.inf:
+                _shrink(bank.weights[output], n_features, radius)
+            stream.levels[output] = level + rate * (noise / rule.clipped_variance - level)
+            if len(path):
+                step = path[row, output]
+                step[0], step[1] = abs(error), np.sqrt(layer)
+                step[2], step[3] = _norm(bank, output, n_features), radius
+    for output in range(Y.shape[1]):
+        for j in range(n_terms):
+            stream.units[output, j] = banks.mean_weight(bank, output, j)
+
+
+@helper
+def _scaled(value: float, scaling: Floats, column: int) -> float:
+    return float(min(max((value - scaling[0, column]) / scaling[1, column], -_LARGEST), _LARGEST))
+
+
+@helper
+def _count(clock: Floats, weight: float) -> float:
+    """Count a row, and give its weight over the mean so far."""
+    if weight == 0:
+        return 0.0
+    clock[N_ROWS] += 1
+    clock[WEIGHT] += weight
+    share = weight * clock[N_ROWS] / clock[WEIGHT]
+    clock[AGE] += share
+    return float(share)
+
+
+@helper
+def _unlearn_surging(stream: Stream, output: int, index: int) -> None:
+    """Drop the weights of terms that were too faint to learn from, and have now come to life."""
+    for j in range(len(stream.moments.surges)):
+        if stream.moments.surges[j] == index:
+            store(stream.bank.weights[output], j, full(0.0))
+            store(stream.bank.trends[output], j, full(0.0))
+
+
+@helper
+def _step(weights: Floats, z: Floats, pulls: Octet, gain: float, power: float) -> None:
+    """Add α·ω·e·z / max(‖z‖², d), with a gain that stops short of overshooting the row."""
+    size = 1e-300
+    for j in range(len(weights)):
+        size += z[j] * z[j]
+    add_outer(weights, z, 0, pulls * min(gain / max(size, power), 1 / size))
+
+
+@helper
+def _compete(
+    stream: Stream, output: int, row: _Row, errors: Octet, error: float, level: float, layer: float
+) -> None:
+    """Judge the learners by their errors on a row, and let the scout look into a large one."""
+    bank, scouts, precision = stream.bank, stream.scouts, stream.moments.precision
+    odds = banks.odds(errors * errors, error**2, level)
+    banks.revise_trust(bank, output, odds)
+    lost = row.leverage > UNCHARTED or scout.is_outdone(scouts, output, row.size, error**2)
+    if scout.judge(scouts, bank, output, odds, error**2 > layer, lost):
+        error = total(errors * load(banks.IS_SCOUT, 0))
+    elif error**2 > layer:
+        scout.send(scouts, bank, output, precision, row.size, error**2, level, row.intercept)
+    else:
+        if np.int64(stream.clock[N_ROWS]) % _REGROUPING == 0:
+            banks.regroup(bank, output)
+        return
+    scout.teach(scouts, bank, output, row.z, row.spare, error, level)
+
+
+@helper
+def _noise(
+    stream: Stream, rule: Rule, output: int, row: _Row, square: float, level: float, layer: float
+) -> tuple[float, float]:
+    """Give the rate at which a row moves the bank's σ², and the value that it moves it towards."""
+    stream.streaks[output] = stream.streaks[output] + 1 if square > layer else 0
+    if stream.streaks[output] > _LONG_STREAK:  # Then these are not outliers: the noise has grown.
+        return rule.level_rate, min(square, 4 * layer) / row.widening
+    noise = min(square, layer * (layer / max(square, 1e-300))) / row.widening
+    if square > layer:  # Far rows count for little, or one outlier in six would inflate the level.
+        noise = max(noise, 2 * level)
+    # Idle rows, whose whitened inputs are near zero, may be quieter than the rest.
+    activity = min((row.size - row.intercept) ** 2 + 0.01, 1.0)
+    spare_rows = max(stream.clock[N_ROWS] - len(stream.moments.sums), 1.0)
+    rate = max(rule.level_rate * activity, 1 / spare_rows)
+    return (rate if row.leverage < UNCHARTED else 0.0), noise
+
+
+@helper
+def _norm(bank: Bank, output: int, n_features: int) -> float:
+    square = 0.0
+    for j in range(n_features):
+        square += banks.mean_weight(bank, output, j) ** 2
+    return float(np.sqrt(square))
+
+
+@helper
+def _shrink(weights: Floats, n_features: int, radius: float) -> None:
+    """Move each learner that is outside the norm surface to the nearest point on it."""
+    for learner in range(8):
+        square = 0.0
+        for j in range(n_features):
+            square += weights[j, learner] ** 2
+        if square > radius**2:
+            factor = radius / np.sqrt(square)
+            for j in range(n_features):
+                weights[j, learner] *= factor

@@ -119,6 +119,8 @@ class VSL(Optimizer):
         return Slide(np.zeros(n_outputs), np.full(n_outputs, np.inf), np.full(n_outputs, limit))
 
     def solve(self, run: Run) -> None:
+        if self.mode == "online" and not (run.stopping.max_iter or run.stopping.n_iter_no_change):
+            raise ValueError("The online form needs max_iter or n_iter_no_change, to know its end.")
         form, slide = self._form(run), run.state.memory
         while run.active:
             slide.progress -= form.step()

@@ -27,7 +27,8 @@ class BatchForm(Form):
         self.rows, shares = spread_rows(data)
         inputs = data.X[self.rows] - shares @ data.X[self.rows]
         inputs /= np.sqrt(shares @ inputs**2) + 1e-300
-        self.gauge = Gauge.of(shares, inputs, data.n_observations, n_fitted=0, centered=True)
+        gauge = Gauge.of(shares, inputs, data.n_observations, n_fitted=0, centered=True)
+        self.gauges = [gauge.for_targets(targets) for targets in data.Y[self.rows].T]
         self.floors = _LOWEST_LEVEL * np.median(np.abs(data.Y[self.rows]), axis=0) + 1e-300
         self.scores = self._scores(run.state.x)
 
@@ -37,7 +38,7 @@ class BatchForm(Form):
         # An error in a probability is at most 1. A large one is a hard row, and not an outlier.
         if problem.shape.task == "regression":
             for output, floor in enumerate(self.floors):
-                measured = self.gauge.measure(
+                measured = self.gauges[output].measure(
                     errors[self.rows, output], self.options.layer_width, floor
                 )
                 self.slide.levels[output], self.slide.layers[output] = measured
@@ -75,10 +76,9 @@ class BatchForm(Form):
         if not (length := np.linalg.norm(descent)):
             return descent
         probe = _PROBE * (1 + np.linalg.norm(x))
-        probed = self._scores(x + probe / length * descent)
-        change = head.outputs(probed) - head.outputs(self.scores)
-        other = probed - self.scores if head.loss == "log_loss" else change / change.shape[1]
-        curvature = problem.shares @ (change * other).sum(axis=1) / probe**2
+        changes = (self._scores(x + probe / length * descent) - self.scores) / probe
+        curved = head.curvatures(head.outputs(self.scores), changes)
+        curvature = problem.shares @ (changes * curved).sum(axis=1)
         curvature += strengths @ (descent / length) ** 2
         # Saturated outputs have no curvature, so no step may be much longer than the weights.
         return np.asarray(descent / max(curvature, length * _PROBE / probe))

@@ -10,10 +10,16 @@ from swarmlearn.core import Data, Floats
 WIDTH = 2.5
 """The narrowest automatic layer, in deviations of the error."""
 
+Width = float | Literal["auto"] | None
+
 _MAD = 1.4826  # The deviation of a normal distribution, over its median absolute deviation.
+_HALF = 0.5 - 1e-12  # So that rounding cannot choose between the two middle rows.
 _MOST_ROWS = 2**13  # More would not change a median.
+_QUIETER = 1.2  # The active rows set the level only if their errors are this much larger.
 _HARMLESS = 1.2  # Least squares is kept unless its weights would vary this much more.
-_SIGNIFICANT = 2.0  # In standard deviations.
+_PROBE = 1.5
+_OCTAVES = 20
+_FARTHEST = 2.0**_OCTAVES  # In levels. It keeps squares finite, and the last octave empty.
 
 
 def switch(errors: Floats, layer: Floats | float) -> Floats:
@@ -48,11 +54,10 @@ class Gauge(NamedTuple):
     ----------
     shares : ndarray of shape (n_rows,)
         What each row stands for. They add up to 1.
-    inputs : ndarray of shape (n_rows, n_columns)
-        Uncorrelated columns, against which errors may show a pattern.
     activity : ndarray of shape (n_rows,)
         The shares, reduced for rows near the point where the inputs rest.
-    n_observations : float
+    n_rows : float
+        How many observations the rows are worth.
     fitted : float
         The share of the rows that a fit can match exactly, whose errors say nothing of the noise.
     centered : bool
@@ -60,9 +65,8 @@ class Gauge(NamedTuple):
     """
 
     shares: Floats
-    inputs: Floats
     activity: Floats
-    n_observations: float
+    n_rows: float
     fitted: float
     centered: bool
 
@@ -70,67 +74,97 @@ class Gauge(NamedTuple):
     def of(
         cls, shares: Floats, inputs: Floats, n_observations: float, n_fitted: int, centered: bool
     ) -> Self:
-        rest = inputs[np.abs(inputs - np.median(inputs, axis=0)).sum(axis=1).argmin()]
-        heavy = shares.argmax()  # Equal rows arrive merged, so the idle ones may be just one.
-        distances = ((inputs - (inputs[heavy] if shares[heavy] > 0.25 else rest)) ** 2).sum(axis=1)
+        # Equal rows arrive merged, so the idle ones may be a single heavy row.
+        rest = np.median(inputs[:: len(inputs) // 256 + 1], axis=0)
+        offsets = inputs - (inputs[shares.argmax()] if shares.max() > 0.25 else rest)
+        distances = np.einsum("ij,ij->i", offsets, offsets)
         activity = shares * np.minimum(distances, shares @ distances)
         activity = activity / activity.sum() if activity.any() else shares
         fitted = n_fitted / n_observations
-        return cls(shares, inputs, activity, min(n_observations, _MOST_ROWS), fitted, centered)
+        return cls(shares, activity, min(n_observations, _MOST_ROWS), fitted, centered)
+
+    def for_targets(self, targets: Floats) -> Self:
+        """Count rows at the median target as idle. If most are, a flat fit has no error on them."""
+        activity = self.activity * (targets != self._median(targets))
+        return self._replace(activity=activity / activity.sum()) if activity.any() else self
 
     def measure(
-        self, errors: Floats, width: float | Literal["auto"] | None, floor: float
+        self, errors: Floats, width: Width, floor: float, probes: bool = False
     ) -> tuple[float, float]:
-        """Give the level σ of the errors, at least ``floor``, and the layer's half-width φ."""
+        """Give the level σ of the errors, at least ``floor``, and the layer's half-width φ.
+
+        With ``probes``, an automatic layer is extra narrow unless the errors have a tail.
+        """
         if self.centered:
-            order = errors.argsort()
-            middle = np.searchsorted(self.shares[order].cumsum(), 0.5 - 1e-12)
-            errors = errors - errors[order[middle]]
+            errors = errors - self._median(errors)
         sizes = np.abs(errors)
         if self.fitted > 0.5:
             return max(float(sizes.max()), floor), np.inf
-        level = max(self._deviation(sizes), floor)
-        if width is None:
-            return level, np.inf
-        return level, level * (self._width(errors / level) if width == "auto" else width)
-
-    def _deviation(self, sizes: Floats) -> float:
-        """Take the median over all rows, or over the active ones if their errors are larger."""
         order = sizes.argsort()
-        half = (1 + self.fitted) / 2 - 1e-12
-        ranks = [
-            np.searchsorted(each[order].cumsum(), half) for each in (self.shares, self.activity)
-        ]
-        return _MAD * float(sizes[order[max(ranks)]])
+        sizes = sizes[order]
+        # Idle rows may be quieter than the active ones, which must not pass for outliers.
+        active = self._deviation(sizes, self.activity[order]) / _QUIETER
+        level = max(self._deviation(sizes, self.shares[order]), active, floor)
+        if width != "auto":
+            return level, level * (width or np.inf)
+        reach = _FARTHEST * level
+        errors = np.clip(errors, -reach, reach) / level
+        return level, level * (_PROBE if probes and not self._tail(errors) else self._width(errors))
+
+    def _median(self, values: Floats) -> float:
+        order = values.argsort()
+        return float(values[order[self.shares[order].cumsum().searchsorted(_HALF)]])
+
+    def _deviation(self, sizes: Floats, shares: Floats) -> float:
+        """Scale the median of sorted sizes, and then again without those far beyond it."""
+        totals, kept = shares.cumsum(), 1.0
+        for _ in range(2):
+            median = sizes[totals.searchsorted(min(kept + self.fitted, 1.99 * kept) * _HALF)]
+            kept = totals[sizes.searchsorted(3 * _MAD * median, "right") - 1]
+        return _MAD * float(median)
 
     def _width(self, errors: Floats) -> float:
         """Widen the layer until the rows outside it are outliers, and not the tail of the rest."""
-        errors = np.clip(errors, -1e100, 1e100)
-        squares, width = errors**2, WIDTH
-        pull, significant = self._pull(errors, width)
-        while True:
-            weights = switch(errors, width)
-            slope = self.shares @ np.where(weights < 1, -weights, 1)
-            if self.shares @ squares * slope**2 <= _HARMLESS * (
-                self.shares @ (squares * weights**2)
-            ):
-                return np.inf
-            if not significant:
-                return width
-            further, significant = self._pull(errors, 2 * width)
-            if further > pull:  # A tail thins out. What thickens is another population.
-                return width
-            width, pull = 2 * width, further
+        # Wide enough for every row measured, but not for a wild one among those that were not.
+        everything = 4 * max(float(np.abs(errors).max()), WIDTH)
+        if self._is_harmless(errors, WIDTH):
+            return everything
+        n_octaves = self._tail(errors)
+        for octave in range(n_octaves):
+            if self._is_harmless(errors, WIDTH * 2 ** (octave + 1)):
+                return everything
+        return float(WIDTH * 2**n_octaves)
 
-    def _pull(self, errors: Floats, width: float) -> tuple[float, bool]:
-        """Measure how much the rows from one to two widths out agree on moving the fit."""
-        sizes = np.abs(errors)
-        band = np.flatnonzero((sizes > width) & (sizes <= 2 * width))
-        shares, inputs = self.shares[band], self.inputs[band]
-        votes = shares * np.sign(errors[band])
-        pulls = np.append(votes @ inputs, votes.sum()) ** 2
-        chance = np.append(shares @ inputs**2, shares.sum()) / self.n_observations
-        excess = float((pulls - chance)[:-1].sum())
-        lopsided = pulls[-1] > _SIGNIFICANT**2 * chance[-1]
-        patterned = excess > _SIGNIFICANT * np.sqrt(2 * chance[:-1] @ chance[:-1])
-        return max(excess, pulls[-1] - chance[-1]), bool(lopsided or patterned)
+    def _is_harmless(self, errors: Floats, width: float) -> bool:
+        """Compare the variances of the weights from least squares and from a layer."""
+        squares = errors**2
+        weights = width**2 / np.maximum(squares, width**2)
+        slope = self.shares @ np.where(weights < 1, -weights, 1)
+        layered = self.shares @ (squares * weights**2)
+        return bool(self.shares @ squares * slope**2 <= _HARMLESS * layered)
+
+    def _tail(self, errors: Floats) -> int:
+        """Count the octaves of error, beyond the narrowest layer, that hold a tail of the rest.
+
+        The rows of a tail lie on one side and thin out with distance. Rows that cancel each other
+        are no loss to the mean, and rows that grow more numerous are another population.
+        """
+        outside = np.flatnonzero(np.abs(errors) > WIDTH)
+        errors, counts = errors[outside], self.shares[outside] * self.n_rows
+        octaves, places = np.divmod(np.log2(np.abs(errors) / WIDTH), 1)
+        totals, leans, slopes = (
+            np.bincount(octaves.astype(np.intp), counts * each, _OCTAVES)
+            for each in (1, np.sign(errors), places - 0.5)
+        )
+        # Both tests are at two standard deviations of what chance would give.
+        pulls = np.where(leans**2 > 4 * totals, leans**2 - totals, 0)
+        thickens = slopes > 2 * np.sqrt(totals / 12)
+        for octave in range(_OCTAVES):
+            # The last few rows of a tail are too few for a test, but they all lie on its side.
+            goes_on = octave and abs(leans[octave:].sum()) > 0.9 * totals[octave:].sum()
+            thins = (
+                totals[octave] and not thickens[octave] and pulls[octave] == pulls[octave:].max()
+            )
+            if not (thins and (pulls[octave] or goes_on)):
+                break
+        return octave

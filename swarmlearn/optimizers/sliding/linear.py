@@ -13,8 +13,11 @@ from swarmlearn.optimizers.sliding.quadratic import Quadratic
 if TYPE_CHECKING:
     from swarmlearn.optimizers.vsl import VSL
 
-_FREE_STEPS = 20  # After these the layer stays put unless the level has moved, so it cannot cycle.
-_ROUNDING = 64 * np.finfo(np.float64).eps
+_FREE_STEPS = (
+    25  # After these the layer only widens, unless errors plunge, so that it cannot cycle.
+)
+_ROUNDING = 1e-13
+_PROBING_STEPS = 3
 
 
 class LinearForm(Form):
@@ -27,7 +30,9 @@ class LinearForm(Form):
         inputs, centered = problem.whitened(data.X[self.rows]), problem.model.fit_intercept
         rank = inputs.shape[1]
         inputs = inputs[:, : rank - centered]
-        self.gauge = Gauge.of(shares, inputs, data.n_observations, rank, centered)
+        gauge = Gauge.of(shares, inputs, data.n_observations, rank, centered)
+        self.gauges = [gauge.for_targets(targets) for targets in data.Y[self.rows].T]
+        self.rounding = _ROUNDING * np.sqrt(problem.moments.diagonal())
         coefs = problem.whitening[: problem.shape.n_features]
         self.sizing = coefs.T @ coefs
         self.slide.moments = problem.moments
@@ -39,14 +44,19 @@ class LinearForm(Form):
     def measure(self, unit: Floats, output: int) -> None:
         """Set an output's error level and layer."""
         slide, errors = self.slide, self.problem.errors(unit, output, self.rows)
-        floor = _ROUNDING * np.abs(unit) @ np.sqrt(self.problem.moments.diagonal()) + 1e-300
-        level, layer = self.gauge.measure(errors, self.options.layer_width, floor)
-        if slide.n_steps < _FREE_STEPS or not 0.8 < level / slide.levels[output] < 1.25:
+        floor = np.abs(unit) @ self.rounding + 1e-300
+        # With few rows for each weight, outliers smear over all errors and hide. So look closely.
+        probes = slide.n_steps < _PROBING_STEPS and self.gauges[output].fitted > 0.01
+        level, layer = self.gauges[output].measure(errors, self.options.layer_width, floor, probes)
+        closing_in = slide.n_steps < _FREE_STEPS or level < slide.levels[output] / 4
+        if closing_in or layer > slide.layers[output]:
             slide.levels[output], slide.layers[output] = level, layer
 
-    def moved(self, change: Floats, level: float) -> float:
-        """Measure, in error levels and up to 1, how far a change of weights moves predictions."""
-        return min(float(np.abs(change @ self.problem.root).sum()), level) / level
+    def moved(self, before: Floats, after: Floats) -> float:
+        """Measure how far the predictions moved beyond rounding, in error levels and up to 1."""
+        moves = np.abs((after - before) @ self.problem.root).sum(axis=1)
+        moves -= np.abs(after) @ self.rounding
+        return float((np.clip(moves, 0, self.slide.levels) / self.slide.levels).max())
 
     def step(self) -> float:
         problem, before = self.problem, self.units()
@@ -60,7 +70,7 @@ class LinearForm(Form):
             radii = np.array([self.radius(norm, k) for k, norm in enumerate(norms)])
             norms = np.linalg.norm(after[:, : problem.shape.n_features], axis=1)
             self.note(np.sqrt(squares), norms, radii)
-        return max(map(self.moved, after - before, self.slide.levels))
+        return self.moved(before, after)
 
     def _lowest(self, unit: Floats, output: int, norm: float) -> Floats:
         problem, n_outputs = self.problem, self.problem.shape.n_outputs

@@ -14,33 +14,67 @@ if TYPE_CHECKING:
     from swarmlearn.kernels.sliding import Rule, Stream
     from swarmlearn.optimizers.vsl import VSL
 
+_VALUES_IN_A_CALL = 2**28  # Returning to Python this often keeps Ctrl-C prompt.
+
 
 class Tracker(NamedTuple):
-    """A stream's state, its rule, and the pieces of its trajectory. It never changes."""
+    """Everything that learning one more row takes. It never changes, so a failure loses nothing.
+
+    Attributes
+    ----------
+    stream : Stream
+    rule : Rule
+    scaling : ndarray of shape (2, n_features + n_outputs)
+        The centre and the spread of each column.
+    path : list of ndarray
+        The pieces of the trajectory.
+    keeps_path : bool
+    """
 
     stream: "Stream"
     rule: "Rule"
+    scaling: Floats
     path: list[Floats]
+    keeps_path: bool
 
     @classmethod
-    def of(cls, options: "VSL", intercept: bool, stream: "Stream", path: list[Floats]) -> Self:
+    def of(cls, options: "VSL", stream: "Stream", scaling: Floats, path: list[Floats]) -> Self:
         width = WIDTH if options.layer_width == "auto" else options.layer_width or np.inf
-        gain = -1.0 if options.gain == "auto" else options.gain
+        gain = 0.0 if options.gain == "auto" else options.gain
         rates = options.level_rate, options.reaching_rate
-        rule = kernels.sliding.Rule(gain, width, _clipped_variance(width), *rates, intercept, True)
+        rule = kernels.sliding.Rule(
+            options.gain == "auto", gain, width, *rates, _clipped_variance(width)
+        )
         if options.max_norm != "gcv":
             stream = stream._replace(limits=options.new_slide(len(stream.limits)).limits)
-        return cls(stream, rule, path)
+        return cls(stream, rule, scaling, path, options.keep_trajectory)
 
     def fed(self, X: Floats, Y: Floats, weights: Floats) -> tuple[Self, Floats]:
         """Give the tracker that has learned these rows, and its prediction before each."""
-        stream = type(self.stream)(*map(np.array, self.stream))
-        out = np.empty(Y.shape)
-        scratch = np.empty((3, X.shape[1] + 9))
-        kernels.sliding.learn(
-            stream, self.rule, X, Y, weights, out, np.empty((0, 0, 0)), scratch, kernels.sliding.T
-        )
-        return type(self)(stream, self.rule, self.path), out
+        sliding = kernels.sliding
+        stream, predictions = sliding.copied(self.stream), np.empty(Y.shape)
+        path = np.empty((len(Y) * self.keeps_path, Y.shape[1], 4))
+        scratch = np.zeros((3, stream.moments.sums.shape[1]))
+        settings = self.rule, np.array(self.scaling)
+        step = _VALUES_IN_A_CALL // (stream.moments.sums.size + 128 * Y.shape[1]) + 1
+        for start in range(0, len(X), step):
+            rows = slice(start, start + step)
+            tables = _plain(X[rows]), _plain(Y[rows]), _plain(weights[rows])
+            sliding.learn(stream, *settings, *tables, predictions[rows], path[rows], scratch)
+        pieces = [*self.path, path[weights > 0]] if self.keeps_path else self.path
+        return type(self)(stream, self.rule, self.scaling, pieces, self.keeps_path), predictions
+
+
+def new_stream(units: Floats, slide: Slide, fitted: bool = True) -> "Stream":
+    """Go on from a run. ``fitted`` says whether its rows have already shaped the weights."""
+    means = np.zeros((units.shape[1],) * 2) if slide.moments is None else slide.moments
+    clock = slide.n_observations, slide.total_weight, slide.n_observations * fitted
+    return kernels.sliding.new_stream(units, slide.levels, slide.limits, means, clock)
+
+
+def _plain(table: Floats) -> Floats:
+    """Give Numba one array type, to compile once."""
+    return table if table.flags.carray else np.array(table, order="C")
 
 
 def _clipped_variance(width: float) -> float:
@@ -48,29 +82,3 @@ def _clipped_variance(width: float) -> float:
     width = min(width, 40)
     density = math.exp(-(width**2) / 2) / math.sqrt(2 * math.pi)
     return 1 - 2 * width * density + (width**2 - 1) * math.erfc(width / math.sqrt(2))
-
-
-def new_stream(units: Floats, slide: Slide, settled: bool = True) -> "Stream":
-    sliding = kernels.sliding
-    n_outputs, n_terms = units.shape
-    n_observations = slide.n_observations
-    moments = np.zeros((n_terms, n_terms)) if slide.moments is None else slide.moments
-    trust, tallies = np.zeros((n_outputs, sliding.N_LEARNERS)), np.zeros((n_outputs, 6))
-    trust[:, sliding.STEADY] = 1
-    tallies[:, sliding.LEVEL], tallies[:, sliding.EVIDENCE] = slide.levels**2, 1
-    tallies[:, sliding.AGE] = n_observations * settled
-    tallies[:, sliding.SEEN] = n_observations
-    stream = sliding.Stream(
-        units.copy(),
-        np.repeat(units[:, :, None], sliding.N_LEARNERS, 2),
-        trust,
-        tallies,
-        slide.limits,
-        moments * n_observations,
-        np.zeros_like(moments),
-        np.zeros(n_terms),
-        np.array([n_observations, 0.0, 0, 0]),
-    )
-    if n_observations:
-        sliding.refresh(stream)
-    return stream

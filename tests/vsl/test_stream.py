@@ -1,0 +1,241 @@
+"""partial_fit and predict_update."""
+
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
+from sklearn.linear_model import LinearRegression
+
+from swarmlearn import PSOVSLAdalineRegressor, SwarmRegressor
+from swarmlearn.models import Adaline
+from swarmlearn.optimizers import VSL
+
+TRUTH, OTHER, NOISE = np.array([1.0, -2.0, 0.5]), np.array([0.0, -1.0, 1.5]), 0.1
+
+
+def stream(n_rows=600, seed=0, blend=0.0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 3)) + rng.normal(size=(n_rows, 1))
+    coefs = TRUTH + np.multiply.outer(blend, OTHER - TRUTH)
+    return X, (X * coefs).sum(axis=1) + 3 + rng.normal(0, NOISE, n_rows)
+
+
+def regressor(fitted=False, **options):
+    new = PSOVSLAdalineRegressor(random_state=0, **options)
+    return new.fit(*stream(2000, seed=99)) if fitted else new
+
+
+def excess(predictions, y):
+    """Give the mean squared error over the noise's."""
+    return np.mean((predictions - y) ** 2) / NOISE**2
+
+
+def outliers(n_rows, share):
+    rng = np.random.default_rng(1)
+    return (rng.random(n_rows) < share) * rng.normal(0, 5, n_rows)
+
+
+@given(
+    st.lists(st.integers(1, 119), unique=True),
+    st.booleans(),
+    st.sampled_from(["auto", 0.2]),
+    st.booleans(),
+)
+def test_chunking_makes_no_difference(cuts, fitted, gain, glitch):
+    X, y = stream(120, blend=np.arange(120) > 70)
+    Y, weights = np.column_stack([y + outliers(120, 0.1), -y]), np.arange(1, 121) % 3
+    Y[1, 0] += 1e9 * glitch
+    whole, pieces = (regressor(optimizer=VSL(gain=gain)) for _ in range(2))
+    if fitted:
+        whole.fit(X[:30], Y[:30]), pieces.fit(X[:30], Y[:30])
+    chunks = zip(*(np.split(each, sorted(cuts)) for each in (X, Y, weights)), strict=True)
+    predictions = np.concatenate([pieces.predict_update(*chunk) for chunk in chunks])
+    np.testing.assert_array_equal(predictions, whole.predict_update(X, Y, weights))
+    np.testing.assert_array_equal(pieces.coef_, whole.coef_)
+
+
+@given(st.lists(st.integers(-100, 100), min_size=4, max_size=4))
+def test_units_make_no_difference(exponents):
+    X, y = stream(200, blend=np.arange(200) > 100)
+    *factors, factor = 2.0 ** np.array(exponents)
+    rescaled = regressor().predict_update(X * factors, y * factor) / factor
+    np.testing.assert_allclose(rescaled, regressor().predict_update(X, y), atol=1e-9)
+
+
+def test_each_prediction_comes_before_its_row_is_learned():
+    learner = regressor(fitted=True)
+    for x, y in zip(*stream(40, blend=1.0), strict=True):
+        expected = learner.predict(x[None])
+        np.testing.assert_allclose(learner.predict_update(x[None], [y]), expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": False}, {"fit_intercept": False}])
+def test_from_nothing_it_comes_close_to_least_squares(options):
+    intercept, gaps = options.get("fit_intercept", True), []
+    for seed in range(15):
+        X, y = stream(100, seed)
+        y -= 0 if intercept else 3
+        expected = LinearRegression(fit_intercept=intercept).fit(X, y).coef_
+        gaps.append(np.abs(regressor(**options).partial_fit(X, y).coef_ - expected).max())
+    assert np.median(gaps) < 0.005  # Half the standard error of a coefficient.
+
+
+def test_one_row_is_enough_to_predict():
+    assert regressor().partial_fit([[1, 2]], [5]).predict([[1, 2]]) == pytest.approx(5)
+
+
+def test_a_steady_stream_costs_almost_nothing():
+    X, y = stream(4000)
+    frozen = excess(regressor(fitted=True).predict(X), y)
+    for observed in y, y + outliers(4000, 0.05):
+        assert excess(regressor(fitted=True).predict_update(X, observed), y) < 1.02 * frozen
+
+
+@pytest.mark.parametrize("share", [0, 0.05, 0.2])
+def test_it_follows_a_drift_through_outliers(share):
+    X, y = stream(2000, blend=np.linspace(0, 1, 2000))
+    assert excess(regressor(fitted=True).predict_update(X, y + outliers(2000, share)), y) < 1.4
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_it_recovers_from_a_switch_in_a_few_rows(noise):
+    X, y = stream(400, blend=np.arange(400) >= 200)
+    y = y if noise else np.r_[X[:200] @ TRUTH, X[200:] @ OTHER]
+    assert excess(regressor().predict_update(X, y)[212:], y[212:]) < 1.5
+
+
+@pytest.mark.parametrize("size", [1e3, 1e12, 1e300])
+@pytest.mark.parametrize("row", [0, 2, 300])
+@pytest.mark.parametrize("column", [0, 3])
+def test_one_huge_value_is_ridden_out(size, row, column):
+    X, y = stream()
+    table = np.column_stack([X, y])
+    table[row, column] = size
+    predictions = regressor().predict_update(table[:, :3], table[:, 3])
+    assert excess(predictions[301:], y[301:]) < 1.3
+
+
+@pytest.mark.parametrize("factor", [0, 1e-9, 1e3])
+def test_the_first_rows_need_not_show_later_scales(factor):
+    X, y = stream()
+    y[:50] += (factor - 1) * X[:50] @ TRUTH
+    X[:50] *= factor
+    assert excess(regressor().predict_update(X, y)[100:], y[100:]) < 1.5
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+def test_it_recovers_from_a_long_silence(fitted):
+    learner = regressor(fitted)
+    assert np.isfinite(learner.predict_update(np.zeros((10_000, 3)), np.zeros(10_000))).all()
+    X, y = stream()
+    assert excess(learner.predict_update(X, y)[100:], y[100:]) < 1.5
+
+
+def test_awkward_columns_cost_nothing():
+    X, y = stream()
+    X = np.column_stack([X * [1e9, 1e-9, 1] + [0, 0, 1.7e9], np.full(len(X), 0.3), X[:, 0]])
+    assert excess(regressor().predict_update(X, y)[50:], y[50:]) < 1.2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda X, y: (np.where(X > 2, np.nan, X), y), "X contains NaN"),
+        (lambda X, y: (X, np.r_[y[:-1], np.inf]), "y contains infinity"),
+        (lambda X, y: (X, y, np.r_[y[:-1] ** 2, np.nan]), "sample_weight contains NaN"),
+        (lambda X, y: (X, y[:, None], -(y**2)), "negative"),
+        (lambda X, y: (X, y[1:]), "inconsistent numbers"),
+        (lambda X, y: (X[:, :2], y), "2 features"),
+        (lambda X, y: (X, np.column_stack([y, y])), "2 columns"),
+    ],
+)
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_refused_update_changes_nothing(change, message, streaming):
+    X, y = stream(50)
+    learner = regressor(fitted=True)
+    if streaming:
+        learner.partial_fit(X, y)
+    before = pickle.dumps(learner)
+    with pytest.raises(ValueError, match=message):
+        learner.partial_fit(*change(X, y))
+    assert pickle.dumps(learner) == before
+
+
+@pytest.mark.parametrize(
+    ("learner", "message"),
+    [
+        (regressor(optimizer=VSL(max_norm=2)), "Call fit first"),
+        (regressor(optimizer="vls"), "no optimizer"),
+        (SwarmRegressor(Adaline(alpha=1)), "alpha=0"),
+    ],
+)
+def test_a_stream_that_cannot_start_leaves_no_fit(learner, message):
+    with pytest.raises(ValueError, match=message):
+        learner.partial_fit(*stream(5))
+    assert not hasattr(learner, "n_features_in_")
+
+
+def test_containers_make_no_difference():
+    X, y = stream(60)
+    frozen = X.copy()
+    frozen.flags.writeable = False
+    expected = regressor().predict_update(X, y)
+    for each in (
+        X.tolist(),
+        np.asfortranarray(X),
+        frozen,
+        csr_array(X),
+        pd.DataFrame(X, columns=list("abc")),
+    ):
+        learner = regressor().partial_fit(each[:20], y[:20].tolist())
+        np.testing.assert_array_equal(learner.predict_update(each[20:], y[20:]), expected[20:])
+
+
+def test_weights_are_relative_and_zero_skips_a_row():
+    X, y = stream(100)
+    kept = np.arange(100) % 4 > 0
+    weighted = regressor().partial_fit(X, np.where(kept, y, 1e6), 8.0 * kept)
+    np.testing.assert_array_equal(weighted.coef_, regressor().partial_fit(X[kept], y[kept]).coef_)
+
+
+@pytest.mark.parametrize("n_first", [5, 100])
+@pytest.mark.parametrize("kind", ["pickle", "joblib", "skops"])
+def test_a_stored_stream_goes_on_exactly(kind, n_first, tmp_path):
+    X, y = stream(200, blend=np.arange(200) > 95)
+    learner = regressor(fitted=n_first > 5).partial_fit(X[:n_first], y[:n_first])
+    if kind == "joblib":
+        stored = joblib.load(*joblib.dump(learner, tmp_path / "model"), mmap_mode="r")
+    elif kind == "skops":
+        data = skops.io.dumps(learner)
+        stored = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+    else:
+        stored = pickle.loads(pickle.dumps(learner))
+    np.testing.assert_array_equal(stored.predict_update(X, y), learner.predict_update(X, y))
+
+
+def test_options_may_change_in_mid_stream():
+    X, y = stream(100, blend=1.0)
+    learner = regressor(fitted=True).partial_fit(X, y)
+    before = learner.set_params(optimizer__gain=0).coef_
+    np.testing.assert_allclose(learner.partial_fit(*stream()).coef_, before)
+    learner.set_params(optimizer=VSL(max_norm=0.1, keep_trajectory=True)).partial_fit(X, y)
+    assert learner.trajectory_.error_surface.shape == (100, 1)
+    assert learner.trajectory_.norm[-1] <= 0.1 + 1e-12
+
+
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_fit_ends_a_stream(warm_start):
+    learner = regressor(fitted=True, warm_start=warm_start).partial_fit(*stream(blend=1.0))
+    learner.fit(*stream()).partial_fit(*stream(1, seed=1))
+    np.testing.assert_allclose(learner.coef_, TRUTH, atol=0.02)
+
+
+def test_a_stream_goes_on_from_another_optimizers_fit():
+    learner = regressor(fitted=True, optimizer="lbfgs").set_params(optimizer="vsl")
+    np.testing.assert_allclose(learner.partial_fit(*stream(blend=1.0)).coef_, OTHER, atol=0.02)
