@@ -11,8 +11,10 @@ from sklearn.utils import Tags, check_array
 from swarmlearn import registry
 from swarmlearn.core import Floats, Layer, Model
 from swarmlearn.estimators import docstrings
+from swarmlearn.estimators.adjustment import adjustment, target_moves
 from swarmlearn.estimators.base import BaseSwarm
 from swarmlearn.estimators.inputs import map_rows, training_inputs
+from swarmlearn.estimators.metric import Judge, Metric
 from swarmlearn.estimators.parameters import Plan
 from swarmlearn.estimators.rows import Rows
 from swarmlearn.estimators.scaling import Scaling
@@ -81,6 +83,23 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
 
     def _targets(self, rows: Rows) -> Floats:
         return self.y_scaling_.apply(rows.y)
+
+    def _judge(self, metric: Metric, rows: Rows, weights: Floats | None) -> Judge:
+        return Judge(metric, rows.y[:, 0] if self.y_ndim_ == 1 else rows.y, weights, None)
+
+    def _adjustment(self, judge: Judge, plan: Plan, rows: Rows) -> Scaling:
+        scores, scaling = np.empty_like(rows.y), self.y_scaling_
+        for held_out, twin in self._out_of_fold(plan, rows):
+            scores[held_out] = scaling.apply(twin.y_scaling_.undo(twin._scores(rows.X[held_out])))
+        outputs = self.model_.head(self.shape_).outputs
+        stages = target_moves(outputs(scores) - self._targets(rows))
+        return adjustment(
+            lambda each: judge(scaling.undo(outputs(each))),
+            scores,
+            stages,
+            len(scores),
+            self.split_seed_,
+        )
 
     def _learn_scaling(self, plan: Plan, rows: Rows) -> None:
         super()._learn_scaling(plan, rows)

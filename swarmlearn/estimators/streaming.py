@@ -60,6 +60,9 @@ class Streaming(BaseSwarm):
     def predict_update(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Floats:
         """Do as `partial_fit`, and return each row's prediction from just before it was learned."""
         predictions = self._update(X, y, sample_weight)
+        if self.adjustment_:  # What ``metric`` chose in ``fit`` stays on top of what is learned.
+            scores = self.adjustment_.undo(self.y_scaling_.apply(predictions))
+            predictions = self.y_scaling_.undo(scores)
         return predictions[:, 0] if self.y_ndim_ == 1 else predictions
 
     @property
@@ -90,7 +93,9 @@ class Streaming(BaseSwarm):
             if not self._is_streaming():
                 self._open_stream(rows, fitted)
             while hasattr(self, "opening_") and len(rows.X):
-                rows = self._feed_opening(rows, predictions)
+                first, rows = self._split_opening(rows)
+                predictions.append(self._feed(first))
+                self._watch_opening(first, rows)
             predictions.append(self._feed(rows))
         return np.concatenate(predictions) if len(predictions) > 1 else predictions[0]
 
@@ -99,25 +104,20 @@ class Streaming(BaseSwarm):
         self.weights_ = self.tracker_.stream.units.ravel()
         return predictions
 
-    def _feed_opening(self, rows: Rows, predictions: list[Floats]) -> Rows:
-        """Feed the rows of the opening, and give the rest. After a glitch, start again."""
-        counted = np.flatnonzero(rows.weights)
-        if not self.opening_.rows_left and counted.size:  # The next row that counts has come.
-            predictions.append(self._feed(Rows(*(part[: counted[0]] for part in rows))))
-            rows, had_glitch = (
-                Rows(*(part[counted[0] :] for part in rows)),
-                self.opening_.had_glitch,
-            )
+    def _split_opening(self, rows: Rows) -> tuple[Rows, Rows]:
+        """Cut the rows before the first one after the opening that has any weight."""
+        stops = np.append(np.flatnonzero(rows.weights), len(rows.X))
+        stop = stops[min(self.opening_.rows_left, len(stops) - 1)]
+        return Rows(*(part[:stop] for part in rows)), Rows(*(part[stop:] for part in rows))
+
+    def _watch_opening(self, fed: Rows, rest: Rows) -> None:
+        """Note the rows just fed. If the opening is over and had a glitch, start again."""
+        self.opening_ = opening = self.opening_.after(np.hstack(fed.weighted()[:2]))
+        if len(rest.X):
             del self.opening_
-            if had_glitch:
+            if opening.had_glitch:
                 del self.tracker_
-                self._open_stream(rows, fitted=False)
-            return rows
-        stop = np.append(counted, len(rows.X))[min(self.opening_.rows_left, counted.size)]
-        first = Rows(*(part[:stop] for part in rows))
-        predictions.append(self._feed(first))
-        self.opening_ = self.opening_.after(np.hstack(first.weighted()[:2]))
-        return Rows(*(part[stop:] for part in rows))
+                self._open_stream(rest, fitted=False)
 
     def _are_plain_targets(self, y: Any, n_rows: int) -> bool:
         n_outputs = self.shape_.n_outputs
@@ -151,6 +151,8 @@ class Streaming(BaseSwarm):
         self.tracked_with_ = self.optimizer
 
     def _start_from_nothing(self, plan: Plan, optimizer: VSL, rows: Rows) -> None:
+        if plan.settings.metric:
+            raise ValueError("A stream does not train for a metric. Call fit first.")
         if optimizer.max_norm == "gcv" or (optimizer.max_norm and plan.settings.scale):
             raise ValueError(
                 f"max_norm={optimizer.max_norm!r} needs the scale of the data. "

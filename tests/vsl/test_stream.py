@@ -68,8 +68,9 @@ def test_units_make_no_difference(exponents):
     np.testing.assert_allclose(rescaled, regressor().predict_update(X, y), atol=1e-9)
 
 
-def test_each_prediction_comes_before_its_row_is_learned():
-    learner = regressor(fitted=True)
+@pytest.mark.parametrize("metric", [None, lambda y, predicted: -np.abs(y + 1 - predicted).mean()])
+def test_each_prediction_comes_before_its_row_is_learned(metric):
+    learner = regressor(fitted=True, metric=metric)
     for x, y in zip(*stream(40, blend=1.0), strict=True):
         expected = learner.predict(x[None])
         np.testing.assert_allclose(learner.predict_update(x[None], [y]), expected)
@@ -171,6 +172,7 @@ def test_a_refused_update_changes_nothing(change, message, streaming):
     ("learner", "message"),
     [
         (regressor(optimizer=VSL(max_norm=2)), "Call fit first"),
+        (regressor(metric="r2"), "Call fit first"),
         (regressor(optimizer="vls"), "no optimizer"),
         (SwarmRegressor(Adaline(alpha=1)), "alpha=0"),
     ],
