@@ -12,15 +12,15 @@ from sklearn.utils.metaestimators import available_if
 from swarmlearn import registry
 from swarmlearn.core import Floats, Optimizer
 from swarmlearn.core.blas import one_blas_thread
+from swarmlearn.core.state import Seed, private_rng
 from swarmlearn.estimators import PSOVSLAdalineRegressor
-from swarmlearn.estimators.parameters import Auto, Seed
+from swarmlearn.estimators.parameters import Auto
 from swarmlearn.estimators.rollback import all_or_nothing
 from swarmlearn.estimators.scaling import Scaling
 from swarmlearn.optimizers import PSO
 from swarmlearn.sysid import cautions
 from swarmlearn.sysid.dynamics import Dynamics
 from swarmlearn.sysid.equations import Equations
-from swarmlearn.sysid.fitted import FittedARX
 from swarmlearn.sysid.identification import STEPPED_SAMPLES, Identification, Identified
 from swarmlearn.sysid.pilot import without_wild_values
 from swarmlearn.sysid.reading import layouts, read_record
@@ -29,13 +29,14 @@ from swarmlearn.sysid.refinement import carry_over
 from swarmlearn.sysid.regression import Regression
 from swarmlearn.sysid.settings import Settings, given_structure, is_auto, limits
 from swarmlearn.sysid.structure import Structure
+from swarmlearn.sysid.validation import Validation
 
 _WILDEST = 1e7  # Deviations. Repairing a larger outlier would leave only its rounding error.
-_FARTHEST_REST = 10.0  # Deviations. A near-integrator settles nowhere near its record.
+_FARTHEST_REST, _INTEGRATOR = 10.0, 0.999  # Beyond that pole, a rest may lie far from the record.
 
 
 @dataclass(eq=False, repr=False)
-class ARX(FittedARX):
+class ARX(Validation):
     """A plant's difference equations, identified from logged inputs and outputs.
 
     For each output i, with j over the outputs and m over the inputs::
@@ -141,7 +142,7 @@ class ARX(FittedARX):
             low, high = limits((self.na, self.nb, self.delay), settings, raw)
             still = self._leave_out_still_inputs(raw, low, high)
             record = self._standardise(raw, settings.repair_outliers)
-            choices = settings, self._regressor(), self._optimizer(), self._rng()
+            choices = settings, self._regressor(), self._optimizer(), private_rng(self.random_state)
             found = Identification(low, high, *choices).run(record)
             self._keep(found)
             self._remember(record if self.is_linear_ else self.dynamics_.lessons(record)[0])
@@ -171,7 +172,7 @@ class ARX(FittedARX):
             record = self._read(u, y)
             self.n_samples_seen_ += int(record.edges[-1])
             if not new_experiment:
-                first, *others = record.cut(0, record.edges[-1])
+                first, *others = record.experiments
                 record = Record.joined(
                     [np.hstack([self.recent_, first]), *others], record.n_outputs
                 )
@@ -198,9 +199,6 @@ class ARX(FittedARX):
     def _optimizer(self) -> Optimizer:
         choice = PSO(n_particles=20) if is_auto(self.optimizer) else self.optimizer
         return registry.resolve("optimizer", choice)
-
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.random_state)
 
     def _read_afresh(self, u: Any, y: Any) -> Record:
         self.inputs_, self.outputs_ = layouts(u, y)
@@ -233,10 +231,8 @@ class ARX(FittedARX):
         errors = np.zeros(found.dynamics.used.shape)
         errors[found.dynamics.used] = found.standard_errors
         self.standard_errors_ = self._unscaled(errors)
-        self.outliers_, self.n_samples_seen_ = (
-            np.argwhere(found.outliers.T),
-            found.outliers.shape[1],
-        )
+        self.outliers_ = np.argwhere(found.outliers.T)
+        self.n_samples_seen_ = int(found.record.edges[-1])
         self.plain_ = found.regression.equations() if self.is_linear_ else None
         self.refined_ = found.dynamics.equations
 
@@ -260,7 +256,8 @@ class ARX(FittedARX):
     def _set_dynamics(self, dynamics: Dynamics) -> None:
         self.dynamics_, self.rest_ = dynamics, np.zeros(dynamics.used.shape[1])
         settled = dynamics.equations.settle(dynamics.equations.intercept)
-        if self.is_linear_ and abs(settled).max() < _FARTHEST_REST:
+        near = abs(settled).max() < _FARTHEST_REST
+        if self.is_linear_ and (near or dynamics.equations.radius() < _INTEGRATOR):
             self.rest_[: len(settled)] = settled
 
     def _remember(self, record: Record) -> None:
@@ -273,10 +270,12 @@ class ARX(FittedARX):
         # The first row says nothing of scales, which are left to the regressor.
         self.scaling_ = Scaling(record.signals[:, 0].copy(), np.ones(len(record.signals)))
         self.structure_ = given_structure(
-            self.na, self.nb, self.delay, *map(len, (record.y, record.u))
+            self.na, self.nb, self.delay, len(record.y), len(record.u)
         )
         used = self.structure_.used
-        self.regression_ = Regression.unfitted(self._regressor(), used, self._rng())
+        self.regression_ = Regression.unfitted(
+            self._regressor(), used, private_rng(self.random_state)
+        )
         self.plain_ = self.refined_ = Equations(np.zeros(used.shape), np.zeros(len(used)))
         self._set_dynamics(Dynamics(self.refined_, used, fed_back=True))
         self.refinement_, self.n_samples_seen_, self.outliers_ = 0.0, 0, np.empty((0, 2), np.int64)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from swarmlearn.sysid.diagnostics import ResidualTests, correlate
-from swarmlearn.sysid.record import Record
+from swarmlearn.sysid.record import FEW_MOVES, Record
 from swarmlearn.sysid.structure import Flags, Structure
 
 _LONGEST_DELAY_SOUGHT = 500
 _SAMPLES_TO_SEEK_IN = 8_000
-_FEW_MOVES = 10
+_RICH_LAGS, _NO_POWER = 6, 1e-8  # That many lags of a rich input are far from dependent.
 _LOCKSTEP = 0.99
 _STRICT_LEVEL = 0.001
 
@@ -43,10 +43,15 @@ def about_delays(
 
 def about_inputs(record: Record, inputs: list[str]) -> Iterator[str]:
     """Name inputs that tell little."""
-    moves = sum((np.diff(record.u[:, a:b]) != 0).sum(axis=1) for a, b in record.spans(0))
-    for name, count in zip(inputs, np.asarray(moves), strict=True):
-        if 0 < count < _FEW_MOVES:
+    excerpt = record.excerpt(_SAMPLES_TO_SEEK_IN, _RICH_LAGS)
+    samples = excerpt.samples(_RICH_LAGS)
+    for name, count, u in zip(inputs, record.count_moves(), excerpt.u, strict=True):
+        if 0 < count < FEW_MOVES:
             yield f"{name} moves only {count} time(s), so its delays and gains are uncertain."
+        elif count and len(samples) > _RICH_LAGS:
+            powers = np.linalg.eigvalsh(np.cov(u[samples - np.arange(_RICH_LAGS)[:, None]]))
+            if powers[0] < _NO_POWER * powers[-1]:
+                yield f"{name} holds few frequencies, so other delays and orders may fit as well."
     alike = abs(correlate(record, 0)[0, record.n_outputs :, record.n_outputs :]) > _LOCKSTEP
     for a, b in np.argwhere(np.triu(alike, 1)):
         yield f"{inputs[a]} and {inputs[b]} move together, so their effects cannot be told apart."

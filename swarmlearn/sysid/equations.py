@@ -7,6 +7,7 @@ import numpy as np
 from swarmlearn import kernels
 from swarmlearn.core import Floats
 from swarmlearn.sysid.record import Record
+from swarmlearn.sysid.structure import Ints
 
 _BARELY_STABLE = 1 - 1e-7
 
@@ -24,16 +25,20 @@ class Equations(NamedTuple):
     @property
     def feedback(self) -> Floats:
         """The weights on past outputs, up to the longest lag that has one."""
-        weights = self.weights[:, : len(self.weights)]
-        order = np.flatnonzero(weights.any(axis=(0, 1))).max(initial=0)
-        return np.ascontiguousarray(weights[..., : order + 1])
+        return _trimmed(self.weights[:, : len(self.weights)])
+
+    def trimmed(self) -> Self:
+        """Drop the longest lags while they have no weight."""
+        return self._replace(weights=_trimmed(self.weights))
 
     def free_run(self, record: Record) -> Record:
         """Replace the outputs, after each experiment's first ``depth``, with simulated ones."""
         signals = record.signals.copy()
-        room = kernels.plant.room_for(self.weights)
-        kernels.plant.free_run(signals.ravel(), *self, record.spans(self.depth), room)
+        self.run_in_place(signals, record.spans(self.depth))
         return record._replace(signals=signals)
+
+    def run_in_place(self, signals: Floats, spans: Ints) -> None:
+        kernels.plant.free_run(signals.ravel(), *self, spans, kernels.plant.room_for(self.weights))
 
     def errors(self, record: Record) -> Floats:
         """Give the one-step errors, with zeros for each experiment's first ``depth`` samples."""
@@ -82,3 +87,8 @@ class Equations(NamedTuple):
     def settle(self, pushes: Floats) -> Floats:
         """Give the outputs at which constant ``pushes`` on the equations hold them."""
         return np.linalg.pinv(self._balance) @ pushes
+
+
+def _trimmed(weights: Floats) -> Floats:
+    depth = np.flatnonzero(weights.any(axis=(0, 1))).max(initial=0)
+    return np.ascontiguousarray(weights[..., : depth + 1])

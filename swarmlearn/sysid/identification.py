@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression
 from swarmlearn.core import Floats, Optimizer, Stopping
 from swarmlearn.sysid import nonlinear, refinement, regression
 from swarmlearn.sysid.dynamics import Dynamics
+from swarmlearn.sysid.equations import Equations
 from swarmlearn.sysid.pilot import Pilot, fit_pilot
 from swarmlearn.sysid.record import Record
 from swarmlearn.sysid.regression import Regression
@@ -56,7 +57,8 @@ class Identification(NamedTuple):
 
     def _structure(self, record: Record) -> tuple[Pilot, Structure]:
         spaces = Spaces.between(self.low, self.high)
-        excerpt = record.awake(self.high.depth).excerpt(_SEARCH_SAMPLES, self.high.depth)
+        depth = spaces.depth
+        excerpt = record.rested(depth).awake(depth).excerpt(_SEARCH_SAMPLES, depth)
         pilot = fit_pilot(excerpt, spaces, self.settings.repair_outliers)
         if not self._searches:
             return pilot, self.low
@@ -70,28 +72,35 @@ class Identification(NamedTuple):
 
     def _linear(self, record: Record, pilot: Pilot, structure: Structure) -> Identified | None:
         """Give None if the regressor proves to be nonlinear."""
-        repair = pilot.repair(record)
-        unfitted = Regression.unfitted(self.regressor, structure.used, self.rng)
+        rested, shown = record.rested(structure.depth), pilot.repair(record)
+        repair = shown if rested is record else pilot.repair(rested)
+        used = structure.used
+        unfitted = Regression.unfitted(self.regressor, used, self.rng)
         fitted = unfitted.fitted(repair.despiked, repair.despiked.y, repair.flagged)
         if (plain := fitted.equations()) is None:
             return None
-        used, wish = structure.used, self.settings.refine
-        equations, verdict, errors = plain, refinement.Verdict.untested(len(used)), None
-        if not pilot.is_unstable and (wish or self._searches):
-            equations = plain.stabilised()
-        if not pilot.is_unstable and wish and used.any():
-            n_samples = _REFINEMENT_VALUES // (len(used) * int(used.sum()))
-            n_samples = min(max(n_samples, _SEARCH_SAMPLES), _REFINEMENT_SAMPLES)
-            excerpt = repair.calmed.awake(structure.depth).excerpt(n_samples, structure.depth)
-            # Shrinking the poles spoils the gains, so such a model needs refinement.
-            surely = wish is True or equations is not plain
-            equations, verdict, errors = refinement.refine(excerpt, structure, equations, surely)
+        equations, verdict, errors = self._improved(plain, repair.calmed, pilot, structure)
         if errors is None:
             errors = regression.standard_errors(repair.despiked, used, equations, repair.flagged)
         dynamics = Dynamics(equations, used)
         return Identified(
-            structure, dynamics, fitted, errors, *verdict, repair.despiked, repair.flagged
+            structure, dynamics, fitted, errors, *verdict, shown.despiked, shown.flagged
         )
+
+    def _improved(
+        self, plain: Equations, record: Record, pilot: Pilot, structure: Structure
+    ) -> tuple[Equations, refinement.Verdict, Floats | None]:
+        """Stabilise and refine, as far as the settings and the plant allow."""
+        wish, untested = self.settings.refine, refinement.Verdict.untested(record.n_outputs)
+        if pilot.is_unstable or not (n_terms := int(structure.counts.sum())):
+            return plain, untested, None
+        if not wish:
+            return plain.stabilised() if self._searches else plain, untested, None
+        affordable = max(_REFINEMENT_VALUES // (record.n_outputs * n_terms), _SEARCH_SAMPLES)
+        depth, stable = structure.depth, plain.stabilised()
+        excerpt = record.awake(depth).excerpt(min(affordable, _REFINEMENT_SAMPLES), depth)
+        # Shrinking the poles spoils the gains, so such a model needs refinement.
+        return refinement.refine(excerpt, structure, stable, wish is True or stable is not plain)
 
     def _nonlinear(self, record: Record) -> Identified:
         # What a linear model takes for outliers may be the very thing to learn.

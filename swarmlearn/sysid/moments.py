@@ -9,11 +9,11 @@ from swarmlearn import kernels
 from swarmlearn.core import Floats, require_memory
 from swarmlearn.sysid.equations import Equations
 from swarmlearn.sysid.record import Record
-from swarmlearn.sysid.structure import Ints, Structure
+from swarmlearn.sysid.structure import Flags, Ints, Structure
 
 
 class Moments:
-    """The products of all lagged signals, up to ``depths``, summed over ``samples``.
+    """The products of the lagged signals in ``reach``, summed over ``samples``.
 
     Given the one-step errors of an earlier fit as ``noise``, each lag of an output brings the same
     lag of its noise into the regression. That removes the bias that sensor noise causes (Hannan
@@ -21,14 +21,14 @@ class Moments:
     """
 
     def __init__(
-        self, record: Record, depths: Ints, samples: Ints, noise: Floats | None = None
+        self, record: Record, reach: Flags, samples: Ints, noise: Floats | None = None
     ) -> None:
-        self.n_samples, self.n_signals = len(samples), len(depths)
+        self.n_samples, self.n_signals, self.used = len(samples), len(reach), reach
         if noise is not None:
             record = record._replace(signals=np.concatenate([record.signals, noise]))
-            depths = np.concatenate([depths, depths[: len(noise)]])
-        self.used = np.arange(depths.max() + 1) <= depths[:, None]
-        self.origins = np.cumsum(depths + 1) - depths - 1
+            self.used = np.concatenate([reach, reach[: len(noise)]])
+        counts = self.used.sum(axis=1)
+        self.origins = np.cumsum(counts) - counts - self.used.argmax(axis=1)
         n_columns = int(self.used.sum())
         require_memory(2 * n_columns * (n_columns + len(samples)), f"Trying {n_columns:,} lags")
         lags = record.lags(self.used, samples)

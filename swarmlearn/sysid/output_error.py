@@ -25,7 +25,7 @@ def _smoothed_fit(record: Record, structure: Structure, rate: float) -> Equation
         for _ in range(2):
             span -= drift.remove(span - span[0])
     record = record._replace(signals=smooth[..., 0].T.copy())
-    return Moments(record, structure.depths, record.samples(structure.depth)).equations(structure)
+    return Moments(record, structure.reach(), record.samples(structure.depth)).equations(structure)
 
 
 class OutputError:

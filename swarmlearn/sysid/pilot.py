@@ -18,6 +18,7 @@ from swarmlearn.sysid.structure import Flags, Ints
 _ROUNDS = 8
 _SETTLED = 0.002  # A mean square change of the repairs, in squared limits.
 _DEVIATIONS = 4.5
+_WINDOW = 5  # Of the local median.
 _SMALLEST_OUTLIER = 0.05  # Of the output's range. Smaller ones do little harm, and may be real.
 _CLEAR_GROWTH = 3.0  # The log of an unstable mode's growth over the record.
 _CLEAR_GAIN = 1.2  # The one-step mean square error with that mode tamed, over that without.
@@ -41,13 +42,21 @@ class Pilot(NamedTuple):
     equations: Equations
     limits: Floats
     """The one-step errors beyond which a sample is an outlier."""
+    ranges: Floats
+    """The outputs' usual ranges, or infinity where nothing is to be repaired."""
     is_unstable: bool
     """Whether the data clearly come from an unstable plant, so that free runs say nothing."""
 
     def repair(self, record: Record) -> Repair:
         spikes, jolts = sizes = np.zeros((2, *record.y.shape))
-        errors = self.equations.errors(record)
-        kernels.plant.separate_outliers(errors, self.equations.feedback, self.limits, sizes)
+        equations = self.equations.trimmed()
+        for start, stop in record.spans(0):  # The first samples have no one-step error to judge by.
+            head = record.y[:, start : min(start + equations.depth + _WINDOW, stop)]
+            excess = (head - _local_median(head))[:, : equations.depth]
+            wild = excess * (abs(excess) > 2 * self.ranges[:, None])
+            spikes[:, start : start + wild.shape[1]] = wild
+        errors = equations.errors(record.with_outputs(record.y - spikes))
+        kernels.plant.separate_outliers(errors, equations.feedback, self.limits, sizes)
         despiked = record.with_outputs(record.y - spikes) if spikes.any() else record
         calmed = despiked
         if jolts.any() and not self.is_unstable:
@@ -76,7 +85,7 @@ def by_one_step(moments: Moments, spaces: Spaces, table: Ints, penalty: float) -
 
 def without_wild_values(record: Record) -> Record:
     """Put the local median in place of outputs that leave it by more than their usual range."""
-    smooth = median_filter(record.y, (1, 5), mode="mirror")
+    smooth = _local_median(record.y)
     wild = abs(record.y - smooth) > _ranges(record)[:, None]
     return record.with_outputs(np.where(wild, smooth, record.y))
 
@@ -84,23 +93,26 @@ def without_wild_values(record: Record) -> Record:
 def fit_pilot(record: Record, spaces: Spaces, repairs: bool) -> Pilot:
     """Fit, take out the outliers that the fit reveals, and repeat until they stay the same."""
     mended, flagged = record, np.zeros(record.y.shape, bool)
-    smallest = _SMALLEST_OUTLIER * _ranges(record) if repairs else np.inf
+    ranges = _ranges(record) if repairs else np.full(record.n_outputs, np.inf)
+    smallest = _SMALLEST_OUTLIER * ranges
     second_order = 2 * np.eye(len(spaces), len(spaces[0].low), dtype=np.int64)
     table = np.array([space.confine(row) for space, row in zip(spaces, second_order, strict=True)])
-    samples = record.samples(spaces.depths.max())
+    samples = record.samples(spaces.depth)
     for _ in range(_ROUNDS):
         sound = samples[~flagged[:, samples].any(axis=0)]
-        moments = Moments(
-            mended, spaces.depths, sound if 2 * len(sound) > len(samples) else samples
-        )
+        moments = Moments(mended, spaces.reach, sound if 2 * len(sound) > len(samples) else samples)
         table = by_one_step(moments, spaces, table, penalty=1)
         equations = moments.equations(spaces[0].split(table))
         limits = np.maximum(_DEVIATIONS * _deviations(mended, equations, samples), smallest)
-        pilot = Pilot(table, equations, limits, is_unstable=True)
+        pilot = Pilot(table, equations, limits, ranges, is_unstable=True)
         before, (flagged, mended, _) = mended, pilot.repair(record)
         if (np.square(mended.y - before.y).mean(axis=1) <= _SETTLED * limits**2).all():
             break
     return pilot._replace(is_unstable=_is_clearly_unstable(mended, equations, samples))
+
+
+def _local_median(y: Floats) -> Floats:
+    return np.asarray(median_filter(y, (1, _WINDOW), mode="mirror"))
 
 
 def _ranges(record: Record) -> Floats:

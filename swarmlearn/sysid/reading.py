@@ -27,8 +27,9 @@ class Layout(NamedTuple):
     def read(self, table: Any, label: str | None = None) -> Floats:
         """Check one experiment's table, and give a row for each of its columns."""
         label = label or self.letter
-        signals, names = np.atleast_2d(_values(table, label).T), _names(table)
-        if self.is_named and names and names != self.names:
+        values = _values(table, label)
+        signals = values.T if values.ndim == 2 else values[None]
+        if self.is_named and (names := _names(table)) and names != self.names:
             raise ValueError(f"{label} has the columns {names}, but {self.names} were expected.")
         if len(signals) != len(self.names):
             raise ValueError(
@@ -102,13 +103,14 @@ def _pairs(u: Any, y: Any) -> list[tuple[Any, Any]]:
 
 
 def _values(table: Any, label: str) -> Floats:
+    plain = table.to_numpy() if hasattr(table, "to_numpy") else table
     if (
-        type(table) is np.ndarray
-        and table.dtype == np.float64
-        and 0 < table.ndim < 3
-        and table.size
+        type(plain) is np.ndarray
+        and plain.dtype == np.float64
+        and plain.ndim in (1, 2)
+        and plain.size
     ):
-        return table  # scikit-learn's validation would take longer than a short simulation.
+        return plain  # scikit-learn's validation would take longer than a short simulation.
     if table is None or np.isscalar(table):
         raise ValueError(f"{label} needs a row for each sample, but is {table!r}.")
     if isinstance(table, np.ma.MaskedArray):

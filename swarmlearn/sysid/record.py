@@ -10,6 +10,9 @@ from scipy.ndimage import maximum_filter1d
 from swarmlearn.core import Floats
 from swarmlearn.sysid.structure import Flags, Ints
 
+FEW_MOVES = 10
+"""An input that changes less often than this is a step test."""
+
 _FOLDS = 3
 _IDLE_KEPT = 50
 _PIECES_IN_AN_EXCERPT = 8
@@ -47,18 +50,25 @@ class Record(NamedTuple):
 
     def spans(self, depth: int) -> Ints:
         """Give the (start, stop) of each run of samples that have ``depth`` samples before them."""
-        spans = np.column_stack([self.edges[:-1] + depth, self.edges[1:]])
-        return spans[spans[:, 0] < spans[:, 1]]
+        ends = pairwise(self.edges.tolist())
+        spans = [(start + depth, stop) for start, stop in ends if start + depth < stop]
+        return np.array(spans, np.int64).reshape(-1, 2)
 
     def samples(self, depth: int) -> Ints:
         """List the samples in those spans."""
-        return np.concatenate([np.arange(0), *(np.arange(*span) for span in self.spans(depth))])
+        return np.concatenate(
+            [np.arange(0), *(np.arange(*span) for span in self.spans(depth).tolist())]
+        )
 
     def lags(self, used: Flags, samples: Ints) -> Floats:
         """Give a row for each of ``samples`` and a column for each ``used[signal, lag]``."""
         signal, lag = used.nonzero()
         places = (signal * self.signals.shape[1] - lag)[:, None] + samples
         return np.asarray(self.signals.take(places).T)
+
+    @property
+    def experiments(self) -> list[Floats]:
+        return [self.signals[:, start:stop] for start, stop in pairwise(self.edges)]
 
     def cut(self, start: int, stop: int) -> list[Floats]:
         """Give the parts of the experiments between two samples."""
@@ -79,10 +89,27 @@ class Record(NamedTuple):
             for start, stop in pairwise(cuts)
         ]
 
+    def count_moves(self) -> Ints:
+        """Count how often each input changes."""
+        pieces = self.experiments
+        return np.asarray(
+            sum((np.diff(each[self.n_outputs :]) != 0).sum(axis=1) for each in pieces)
+        )
+
+    def rested(self, depth: int) -> Self:
+        """Take a step test to start at rest, or long lags would leave no sample near its step."""
+        stepped, pieces = self.count_moves() < FEW_MOVES, self.experiments
+        early = [np.diff(piece[self.n_outputs :, : depth + 1][stepped]).any() for piece in pieces]
+        padded = [
+            np.pad(piece, [(0, 0), (depth, 0)], "edge") if pad else piece
+            for piece, pad in zip(pieces, early, strict=True)
+        ]
+        return self.joined(padded, self.n_outputs) if any(early) else self
+
     def awake(self, depth: int) -> Self:
         """Cut long stretches in which no signal moves. They would count as evidence."""
         pieces, kept = [], depth + _IDLE_KEPT
-        for whole in self.cut(0, self.edges[-1]):
+        for whole in self.experiments:
             moved = np.diff(whole, prepend=whole[:, :1]).any(axis=0)
             near = maximum_filter1d(moved, 2 * kept + 1)
             pieces += [whole[:, start:stop] for start, stop in runs(near)]
@@ -95,7 +122,7 @@ class Record(NamedTuple):
         longest = max(n_samples // _PIECES_IN_AN_EXCERPT, 4 * depth)
         pieces = [
             piece
-            for whole in self.cut(0, self.edges[-1])
+            for whole in self.experiments
             if whole.shape[1] > depth
             for piece in np.array_split(whole, ceil(whole.shape[1] / longest), axis=1)
         ]

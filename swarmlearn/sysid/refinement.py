@@ -67,7 +67,7 @@ def _cross_validate(
         return Verdict.untested(n_outputs)._replace(share=shares[0])
     losses, measured, runs = np.zeros(len(shares)), [], []
     for kept, held in folds:
-        moments = Moments(kept, structure.depths, kept.samples(depth))
+        moments = Moments(kept, structure.reach(), kept.samples(depth))
         plain = moments.equations(structure).stabilised()
         refined = OutputError(kept, structure, drift).minimise(plain) if any(shares) else plain
         blends = [_blend(plain, refined, share) for share in shares]

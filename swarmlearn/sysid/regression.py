@@ -1,12 +1,13 @@
 """One regressor for each output, on that output's lags."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from swarmlearn.core import Floats
+from swarmlearn.estimators.base import BaseSwarm
 from swarmlearn.sysid.drift import EXACT
 from swarmlearn.sysid.equations import Equations
 from swarmlearn.sysid.record import Record
@@ -39,7 +40,12 @@ class Regression(NamedTuple):
 
     def updated(self, record: Record, targets: Floats) -> Self:
         """Give copies that have learnt from more samples."""
-        samples, regressors = record.samples(self.used.shape[2] - 1), deepcopy(self.regressors)
+        samples = record.samples(self.used.shape[2] - 1)
+        # This library's regressors never change an array in place, and deep copies are slow.
+        regressors = tuple(
+            copy(each) if isinstance(each, BaseSwarm) else deepcopy(each)
+            for each in self.regressors
+        )
         for regressor, used, target in zip(regressors, self.used, targets, strict=True):
             regressor.partial_fit(_table(record, used, samples), target[samples])
         return self._replace(regressors=regressors)

@@ -14,6 +14,7 @@ from swarmlearn.sysid.space import Space, Spaces, descend
 from swarmlearn.sysid.structure import Ints, Structure
 
 _PENALTY = 2.0  # Twice the Bayesian criterion's, since so many structures are tried.
+_SWEEPS = 2  # An equation's best structure depends on the others.
 _DIVERGED = 1e300  # Finite, so that a search in which every run diverges still ends.
 
 
@@ -100,19 +101,24 @@ def search(
     rng: np.random.Generator,
 ) -> Structure:
     """Choose each output's structure in turn, with the best equations so far for the others."""
-    samples = record.samples(spaces.depths.max())
-    unbiased = Moments(record, spaces.depths, samples, noise=pilot.equations.errors(record))
+    samples = record.samples(spaces.depth)
+    unbiased = Moments(record, spaces.reach, samples, noise=pilot.equations.errors(record))
     table = by_one_step(unbiased, spaces, pilot.table, _PENALTY)
     if pilot.is_unstable:
         return spaces[0].split(table)
     plant = unbiased.equations(spaces[0].split(table))
     plant = plant if plant.radius() < 1 else pilot.equations.stabilised()
     drift, estimators = Drift.suiting(record, plant), [unbiased, unbiased.without_noise()]
-    for output, space in enumerate(spaces):
-        start = table[output].copy()
-        problem = EquationSearch(record, drift, estimators, plant, space, start)
-        run = Run(problem, optimizer, stopping, State(rng))
-        run.start(RandomRange(), problem.encode(np.array([start, pilot.table[output]])))
-        table[output] = descend(problem.judge, space.near, problem.decode(run.solve().x))
-        plant = problem.best_plant
+    starts = table.copy()
+    for _ in range(_SWEEPS):
+        before = table.copy()
+        for output, space in enumerate(spaces):
+            problem = EquationSearch(record, drift, estimators, plant, space, starts[output])
+            known = np.array([table[output], pilot.table[output]])
+            run = Run(problem, optimizer, stopping, State(rng))
+            run.start(RandomRange(), problem.encode(known))
+            table[output] = descend(problem.judge, space.near, problem.decode(run.solve().x))
+            plant = problem.best_plant
+        if len(spaces) == 1 or np.array_equal(table, before):
+            break
     return spaces[0].split(table)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from swarmlearn.core import Floats
-from swarmlearn.sysid.structure import Ints, Structure
+from swarmlearn.sysid.structure import Flags, Ints, Structure
 
 
 class Space:
@@ -63,15 +63,16 @@ class Space:
 class Spaces(tuple[Space, ...]):
     """The `Space` of each output."""
 
+    reach: Flags
+    """The lags that any of their structures may use."""
+    depth: int
+
     @classmethod
     def between(cls, low: Structure, high: Structure) -> Self:
         rows = zip(np.hstack(low), np.hstack(high), strict=True)
-        return cls(Space(*ends, output, len(low.na)) for output, ends in enumerate(rows))
-
-    @property
-    def depths(self) -> Ints:
-        """The longest lag of each signal that any structure uses."""
-        return self[0].split(np.array([space.high for space in self])).depths
+        spaces = cls(Space(*ends, output, len(low.na)) for output, ends in enumerate(rows))
+        spaces.reach, spaces.depth = high.reach(low.delay), high.depth
+        return spaces
 
 
 def descend(

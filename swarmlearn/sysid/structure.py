@@ -43,6 +43,15 @@ class Structure(NamedTuple):
         """The longest lag of all."""
         return int(self.depths.max())
 
+    def reach(self, earliest: Ints | None = None) -> Flags:
+        """Flag each (signal, lag) from the first that is used to the last, and the outputs now.
+
+        Given ``earliest``, the inputs' lags start at those delays instead.
+        """
+        delay, lags = self.delay if earliest is None else earliest, np.arange(self.depth + 1)
+        starts = np.r_[np.zeros(len(self.na)), np.where(self.nb, delay, len(lags)).min(axis=0)]
+        return np.asarray((lags >= starts[:, None]) & (lags <= self.depths[:, None]))
+
     @property
     def used(self) -> Flags:
         """Whether each (output, signal, lag) is a term."""

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import fill
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from swarmlearn.core import Floats
 from swarmlearn.sysid import cautions
+from swarmlearn.sysid.description import Description
 from swarmlearn.sysid.diagnostics import ResidualTests
-
-if TYPE_CHECKING:
-    from swarmlearn.sysid.fitted import FittedARX
 
 _WIDTH = 100
 _POOR_FIT, _WORRYING_DROP = 50, 15
@@ -25,7 +22,7 @@ class Summary(str):
 
 
 def summarise(
-    model: "FittedARX", title: str, fits: dict[str, Floats], tests: ResidualTests | None
+    model: Description, title: str, fits: dict[str, Floats], tests: ResidualTests | None
 ) -> Summary:
     """Describe a model. ``fits`` and ``tests`` come from the record that ``title`` names."""
     sections = [_heading(model), _equations(model), _effects(model)]
@@ -43,7 +40,7 @@ def summarise(
     return Summary("\n\n".join("\n".join(section) for section in sections))
 
 
-def _heading(model: "FittedARX") -> Iterator[str]:
+def _heading(model: Description) -> Iterator[str]:
     kind = "ARX model" if model.is_linear_ else "Nonlinear ARX model"
     yield f"{kind} from {model.n_samples_seen_:,} samples, {model.sample_time:g} apart"
     source = type(model.regressors_[0]).__name__
@@ -57,7 +54,7 @@ def _heading(model: "FittedARX") -> Iterator[str]:
         yield f"{len(model.outliers_):,} outlier(s) set aside"
 
 
-def _equations(model: "FittedARX") -> Iterator[str]:
+def _equations(model: Description) -> Iterator[str]:
     yield "Equations, with standard errors"
     errors = iter(model.standard_errors_[model.structure_.used])
     for (name, terms), intercept in zip(model.terms_.items(), model.intercept_, strict=True):
@@ -69,7 +66,7 @@ def _equations(model: "FittedARX") -> Iterator[str]:
         yield from ("    " + line for line in _table(rows))
 
 
-def _effects(model: "FittedARX") -> Iterator[str]:
+def _effects(model: Description) -> Iterator[str]:
     rows, gains = [("Effect", "Delay", "Static gain")], model.static_gains_
     for (i, j), delay in np.ndenumerate(model.delays_):
         pair = f"{model.input_names_[j]} -> {model.output_names_[i]}"
@@ -81,7 +78,7 @@ def _effects(model: "FittedARX") -> Iterator[str]:
     return _table(rows)
 
 
-def _poles(model: "FittedARX") -> Iterator[str]:
+def _poles(model: Description) -> Iterator[str]:
     poles = [
         f"{pole.real:.4g}" + (f"±{pole.imag:.4g}j" if pole.imag else "")
         for pole in model.poles_
@@ -92,7 +89,7 @@ def _poles(model: "FittedARX") -> Iterator[str]:
 
 
 def _fits(
-    model: "FittedARX", title: str, fits: dict[str, Floats], tests: ResidualTests
+    model: Description, title: str, fits: dict[str, Floats], tests: ResidualTests
 ) -> Iterator[str]:
     yield f"Fit in % and residual tests, on {title}"
     rows = [("Output", *fits, "Whiteness p", "Least independence p")]

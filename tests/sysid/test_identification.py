@@ -70,11 +70,14 @@ def test_each_pair_has_its_own_delay(kind):
 
 
 @pytest.mark.parametrize("size", [30, 1e4, 9.9e37])
-def test_one_huge_outlier_is_found(size):
+@pytest.mark.parametrize("sample", [0, 9, 30, 300, 599])
+def test_one_huge_outlier_is_found(size, sample):
     u, y = reference()
-    y[300, 1] = size
+    y[sample, 1] = size
     plant = ARX(random_state=0).fit(u, y)
-    assert plant.outliers_.tolist() == [[300, 1]]
+    assert plant.outliers_[0].tolist() == [sample, 1]
+    # Sample 9 has no one-step prediction to be mended by, so the next one takes up the rest.
+    assert len(plant.outliers_) == (2 if sample == 9 else 1)
     assert_allclose(plant.coef_[:, :2, 1], A, atol=0.02)
 
 
@@ -170,6 +173,14 @@ def test_a_long_idle_start_does_not_hide_the_plant():
     plant = ARX(random_state=0).fit(u, run(A, B, [10, 8], u, pushes))
     assert plant.delays_.tolist() == [[10, 8], [10, 8]]
     assert_allclose(plant.coef_[:, :2, 1], A, atol=0.02)
+
+
+@pytest.mark.parametrize("start", [3, 100])
+def test_a_step_test(start):
+    u = 1.0 * (np.arange(800) >= start)
+    y = lfilter([0] * 7 + [0.1], [1, -0.95], u) + np.random.default_rng(0).normal(0, 0.01, 800)
+    plant = ARX(random_state=0).fit(u, y)
+    assert plant.terms_["y"] == pytest.approx({"y(k-1)": 0.95, "u(k-7)": 0.1}, abs=0.005)
 
 
 @pytest.mark.parametrize("orders", [(), (1, 1, 3)])

@@ -73,7 +73,7 @@ def test_free_run_errors(case):
 def test_subsets_are_least_squares(case):
     structure, _, record = case
     samples = record.samples(structure.depth)
-    weights, intercept = Moments(record, structure.depths, samples).equations(structure)
+    weights, intercept = Moments(record, structure.reach(), samples).equations(structure)
     for i, used in enumerate(structure.used):
         table = np.column_stack([record.lags(used, samples), np.ones(len(samples))])
         expected = np.linalg.lstsq(table, record.y[i, samples])[0]
@@ -84,7 +84,7 @@ def test_a_repeated_signal_gets_no_weight():
     u = np.random.default_rng(0).normal(size=50)
     record = Record.joined([np.array([3 * u, u, u])], 1)
     structure = Structure(np.array([[0]]), np.array([[1, 1]]), np.array([[0, 0]]))
-    weights, _ = Moments(record, structure.depths, record.samples(0)).equations(structure)
+    weights, _ = Moments(record, structure.reach(), record.samples(0)).equations(structure)
     assert_allclose(weights.ravel(), [0, 3, 0])
 
 

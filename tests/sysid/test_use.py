@@ -42,7 +42,7 @@ def test_offsets_and_initial_conditions_are_honoured():
 
 def test_a_past_must_cover_the_lags(plant):
     assert plant.simulate(U, U[:10], Y[:1]).shape == Y.shape
-    with pytest.raises(ValueError, match=r"u_past is too short.*last 10"):
+    with pytest.raises(ValueError, match=r"u_past is too short.*back 10"):
         plant.simulate(U, U[:9], Y[:9])
 
 
@@ -156,6 +156,11 @@ def test_the_summary_doubts_a_poor_experiment():
     summary = ARX(1, 1, 1, random_state=0).fit(np.column_stack([u, 2 * u]), y).summary()
     for doubt in "moves only 2 time(s)", "move together", "slowest time constant":
         assert doubt in summary
+
+
+def test_the_summary_doubts_a_single_sine():
+    u = np.sin(0.1 * np.arange(400))
+    assert "u holds few frequencies" in ARX(1, 1, 1).fit(u, lfilter([0, 1], [1, -0.8], u)).summary()
 
 
 def test_grid_search_over_time():
