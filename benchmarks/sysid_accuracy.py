@@ -102,6 +102,21 @@ def whole_records(folder):
         print_row(name, plant.delays_.tolist(), f"{abs(plant.poles_[0]):.3f}", *cells)
 
 
+def hair_dryer_delay(folder):
+    u, y = measured_plant(folder, "hair_dryer")
+    print_header("hair_dryer", "u(k-2)", "u(k-3)", "Free run")
+    for label, n in ("First half", len(u) // 2), ("Whole", len(u)):
+        plant = ARX(random_state=0).fit(u[:n], y[:n])
+        cells = (
+            f"{plant.coef_[0, 1, lag]:.4f} ± {plant.standard_errors_[0, 1, lag]:.4f}"
+            for lag in (2, 3)
+        )
+        print_row(label, *cells, f"{plant.free_run_fit_[0]:.1f}")
+    print_row(
+        "Whole, delay=3", "", "", f"{ARX(delay=3, random_state=0).fit(u, y).free_run_fit_[0]:.1f}"
+    )
+
+
 def tanks(folder):
     (u, u_test), (y, y_test) = (
         np.split(each, 2) for each in measured_plant(folder, "cascaded_tanks")
@@ -119,6 +134,6 @@ if __name__ == "__main__":
         table()
         print()
     for folder in sys.argv[1:]:
-        for table in measured, whole_records, tanks:
+        for table in measured, whole_records, hair_dryer_delay, tanks:
             table(Path(folder))
             print()

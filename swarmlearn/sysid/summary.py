@@ -11,6 +11,7 @@ from swarmlearn.sysid.description import Description
 from swarmlearn.sysid.diagnostics import ResidualTests
 
 _WIDTH = 100
+_SIGNIFICANT = 3  # Standard errors.
 _POOR_FIT, _WORRYING_DROP = 50, 15
 
 
@@ -28,7 +29,7 @@ def summarise(
     sections = [_heading(model), _equations(model), _effects(model)]
     if model.is_linear_:
         sections.append(_poles(model))
-    doubts = [*model.cautions_, *_about_fits(model.output_names_, fits)]
+    doubts = [*model.cautions_, *_about_first_terms(model), *_about_fits(model.output_names_, fits)]
     if tests:
         sections.append(_fits(model, title, fits, tests))
         doubts += cautions.about_residuals(tests)
@@ -100,6 +101,16 @@ def _fits(
     yield from _table(rows)
 
 
+def _about_first_terms(model: Description) -> Iterator[str]:
+    weak = abs(model.coef_) < _SIGNIFICANT * model.standard_errors_
+    for (i, j), delay in np.ndenumerate(model.delays_):
+        if delay >= 0 and weak[i, len(weak) + j, delay]:
+            yield (
+                f"The delay from {model.input_names_[j]} to {model.output_names_[i]} may not be "
+                f"{delay}: its first coefficient is within {_SIGNIFICANT} standard errors of zero."
+            )
+
+
 def _about_fits(names: list[str], fits: dict[str, Floats]) -> Iterator[str]:
     for i, name in enumerate(names if fits else []):
         seen, held_out = fits["Free run"][i], fits.get("Held-out free run", fits["Free run"])[i]
@@ -109,7 +120,7 @@ def _about_fits(names: list[str], fits: dict[str, Floats]) -> Iterator[str]:
                 "parts of the record: the plant drifts, or the record says too little."
             )
         elif seen < _POOR_FIT:
-            yield f"A free run fits {name} to only {seen:.0f}%, so use short forecasts."
+            yield f"A free run fits {name} to only {seen:.0f}%: much of it is unexplained."
 
 
 def _table(rows: Iterable[Sequence[str]]) -> Iterator[str]:

@@ -158,6 +158,12 @@ def test_the_summary_doubts_a_poor_experiment():
         assert doubt in summary
 
 
+def test_the_summary_doubts_a_delay_that_rests_on_nothing():
+    summary = ARX(1, [2, 1], [9, 8], random_state=0).fit(U, Y).summary()
+    assert "The delay from u1 to y1 may not be 9" in summary
+    assert "The delay from u2" not in summary
+
+
 def test_the_summary_doubts_a_single_sine():
     u = np.sin(0.1 * np.arange(400))
     assert "u holds few frequencies" in ARX(1, 1, 1).fit(u, lfilter([0, 1], [1, -0.8], u)).summary()
