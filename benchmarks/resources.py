@@ -1,0 +1,65 @@
+"""The costs of starting, and how time and memory grow with the rows. Each runs in a new process.
+
+python benchmarks/resources.py
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+from timing import print_header, print_machine, print_row
+
+STARTING = """
+from time import perf_counter
+import sklearn
+started = perf_counter()
+from swarmlearn import PSOMLPClassifier
+imported = perf_counter() - started
+from sklearn.datasets import load_iris
+started = perf_counter()
+PSOMLPClassifier(6, optimizer={optimizer!r}).fit(*load_iris(return_X_y=True))
+print(imported, perf_counter() - started)
+"""
+
+GROWING = """
+import resource
+import numpy as np
+from swarmlearn import PSOMLPClassifier
+rng = np.random.default_rng(0)
+X = rng.normal(size=({n_rows}, 20))
+y = np.digitize(X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3] * rng.random(len(X)), [-0.5, 0.5])
+model = PSOMLPClassifier(max_iter=4, n_iter_no_change=None, n_jobs={n_jobs}, random_state=0).fit(X, y)
+print(np.diff(model.state_.time_curve).mean(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+"""
+
+
+def run(script, **environment):
+    output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | environment)
+    return [float(each) for each in output.split()]
+
+
+def main():
+    print_machine("scikit-learn")
+    print_header(
+        "Optimizer", "Import after scikit-learn, s", "First fit ever, s", "First fit later, s"
+    )
+    for optimizer in "cooperative_pso", "pso", "lbfgs":
+        with tempfile.TemporaryDirectory() as cache:
+            first, *later = (
+                run(STARTING.format(optimizer=optimizer), NUMBA_CACHE_DIR=cache) for _ in range(4)
+            )
+        imported, fitted = np.median(later, axis=0)
+        print_row(optimizer, f"{imported:.2f}", f"{first[1]:.1f}", f"{fitted:.2f}")
+    print()
+    print_header("Rows of 20 features", "A sweep, s", "With all cores, s", "The process's peak, GB")
+    for n_rows in 100_000, 300_000, 1_000_000:
+        (alone, peak), (together, _) = (
+            run(GROWING.format(n_rows=n_rows, n_jobs=n)) for n in (1, -1)
+        )
+        print_row(f"{n_rows:,}", f"{alone:.2f}", f"{together:.2f}", f"{peak:.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""How swarms move."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.animation import FuncAnimation
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+from scipy.optimize import Bounds, OptimizeResult
+
+from swarmlearn.core import State
+from swarmlearn.plot.canvas import legend, named, one_axes
+from swarmlearn.search import minimize
+
+_GRID = 120
+
+
+class Diversity:
+    """A callback that notes the particles' mean distance from their centre, after each iteration.
+
+    It suits `~swarmlearn.minimize` with any optimizer, and estimators with ``optimizer="pso"``.
+
+    Attributes
+    ----------
+    curve : list of float
+    """
+
+    def __init__(self) -> None:
+        self.curve: list[float] = []
+
+    def __call__(self, progress: State | OptimizeResult) -> None:
+        try:
+            points = (
+                progress.memory[0].position if isinstance(progress, State) else progress.population
+            )
+        except (AttributeError, TypeError) as error:
+            raise ValueError(
+                "Diversity needs one swarm over all weights: optimizer='pso'."
+            ) from error
+        self.curve.append(float(np.linalg.norm(points - points.mean(axis=0), axis=1).mean()))
+
+
+def diversity(recorded: Any, ax: Axes | None = None) -> Axes:
+    """Plot a `Diversity` callback's curve, or those of a list, or of a dict with labels."""
+    ax, recorded = one_axes(ax), named(recorded)
+    lines = [ax.plot(range(1, len(each.curve) + 1), each.curve)[0] for each in recorded.values()]
+    ax.set(xlabel="Iteration", ylabel="Mean distance from the centre", yscale="log")
+    legend(ax, lines, list(recorded))
+    return ax
+
+
+def animate_swarm(
+    fun: Callable[..., Any], bounds: ArrayLike | Bounds, ax: Axes | None = None, **options: Any
+) -> FuncAnimation:
+    """Minimise a function of two variables, and animate the swarm on its contours.
+
+    ``options`` go to `~swarmlearn.minimize`, by default for 40 iterations of "pso". Keep the
+    animation that is returned, and ``save`` or show it.
+    """
+    box = (
+        np.column_stack([bounds.lb, bounds.ub]) if isinstance(bounds, Bounds) else np.array(bounds)
+    )
+    if box.shape != (2, 2):
+        raise ValueError(f"An animation needs bounds for two variables, not of shape {box.shape}.")
+    frames: list[tuple[Any, Any, float]] = []
+    options.setdefault("optimizer", "pso")
+    options.setdefault("max_iter", 40)
+    minimize(
+        fun,
+        box,
+        callback=lambda now: frames.append((now.population.copy(), now.x, now.fun)),
+        **options,
+    )
+
+    x, y = np.meshgrid(*(np.linspace(low, high, _GRID) for low, high in box))
+    points, args = np.column_stack([x.ravel(), y.ravel()]), options.get("args", ())
+    args = args if isinstance(args, tuple) else (args,)
+    values = fun(points, *args) if options.get("batched") else [fun(each, *args) for each in points]
+    heights = np.reshape(values, x.shape)
+    ax = one_axes(ax)
+    # By rank, so that a function of any range shows its detail.
+    ranks = np.searchsorted(np.sort(heights, axis=None), heights)
+    ax.contourf(x, y, np.where(np.isfinite(heights), ranks, np.nan), 20, cmap="Blues_r")
+    (swarm,) = ax.plot([], [], "o", color="C1", markeredgecolor="white")
+    (best,) = ax.plot([], [], "*", color="C3", markersize=15, markeredgecolor="white")
+    ax.set(xlabel="x[0]", ylabel="x[1]", xlim=box[0], ylim=box[1])
+
+    def draw(frame: int) -> list[Artist]:
+        population, point, value = frames[frame]
+        swarm.set_data(*population.T)
+        best.set_data(*point[:, None])
+        return [swarm, best, ax.set_title(f"Iteration {frame + 1}: best {value:.4g}")]
+
+    draw(0)
+    return FuncAnimation(ax.figure.figure, draw, len(frames), interval=120)
