@@ -30,8 +30,9 @@ from swarmlearn import PSOMLPClassifier
 rng = np.random.default_rng(0)
 X = rng.normal(size=({n_rows}, 20))
 y = np.digitize(X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3] * rng.random(len(X)), [-0.5, 0.5])
-model = PSOMLPClassifier(max_iter=4, n_iter_no_change=None, n_jobs={n_jobs}, random_state=0).fit(X, y)
-print(np.diff(model.state_.time_curve).mean(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+model = PSOMLPClassifier(max_iter=4, n_iter_no_change=None, n_jobs={n_jobs}, random_state=0)
+sweeps = np.diff(model.fit(X, y).state_.time_curve)
+print(sweeps.mean(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 """
 
 

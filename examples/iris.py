@@ -18,7 +18,7 @@ from swarmlearn.optimizers import BP, PSO, AdaptiveBP
 N_SPLITS = 30
 OPTIMIZERS = {
     "PSO": PSO(n_particles=20, inertia=(0.9, 0.4), c1=2, c2=2, max_velocity=1),
-    "BP": BP(learning_rate=20),  # The best of 1, 5, 10, 20 and 50.
+    "BP": BP(learning_rate=10),
     "Adaptive BP": AdaptiveBP(),
 }
 

@@ -1,0 +1,10 @@
+project = "swarmlearn"
+copyright = "2027, the swarmlearn developers"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+default_role = "py:obj"
+myst_heading_anchors = 3
+napoleon_use_ivar = True
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+autodoc_default_options = {"members": True, "exclude-members": "model_config"}
