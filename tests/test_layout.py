@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "swarmlearn"
-ORDER = ["kernels", "core", "models", "backends", "optimizers", "initializers", "registry", "search", "estimators", "sysid", "plot", "testing"]
+ORDER = ["kernels", "core", "models", "backends", "optimizers", "initializers", "registry"]
+ORDER += ["search", "estimators", "sysid", "plot", "testing"]
 
 
 def imported_names(path):

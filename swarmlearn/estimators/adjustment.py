@@ -68,13 +68,19 @@ def adjustment(
     stages: list[Moves],
     n_scarce: int,
     seed: int,
+    accuracy: Callable[[Floats], float] | None = None,
 ) -> Scaling:
     """Search each stage's moves in turn, as finely as ``n_scarce`` rows can tell them apart."""
     kept, rng = Scaling.identity(scores.shape[1]), np.random.default_rng(seed)
     for moves in stages:
         before = kept.undo(scores)
         change = moves.at(_search(judge, before, moves, n_scarce, rng))
-        if _stands_out(judge, before, change.undo(before), len(moves.shifts), rng):
+        after = change.undo(before)
+        # The more coordinates were searched, the more luck the best point holds. But a gain that
+        # costs accuracy is a trade that the metric asks for, and seldom luck.
+        is_a_trade = accuracy is not None and accuracy(after) < accuracy(before)
+        luck = np.sqrt(len(moves.shifts)) + (-0.75 if is_a_trade else 0.5)
+        if _stands_out(judge, before, after, luck, rng):
             kept = Scaling(change.undo(kept.center), kept.spread * change.spread)
     return kept
 
@@ -106,7 +112,7 @@ def _stands_out(
     judge: Callable[[Floats], float],
     before: Floats,
     after: Floats,
-    n_dims: int,
+    n_errors: float,
     rng: np.random.Generator,
 ) -> bool:
     """Compare the gain with its error, which is twice its spread over random halves of rows."""
@@ -118,5 +124,4 @@ def _stands_out(
     ]
     with np.errstate(invalid="ignore"):
         error = 2 * np.std(halves)
-    # The more coordinates were searched, the more luck the best point holds.
-    return not new - old < (0.5 + np.sqrt(n_dims)) * error
+    return not new - old < n_errors * error

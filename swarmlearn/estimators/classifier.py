@@ -82,9 +82,14 @@ class BaseSwarmClassifier(ClassifierMixin, BaseSwarm):  # type: ignore[misc]
         unit = 4.0 if head.activation in ("softmax", "logistic") else 0.5
         stages = class_moves(counts.astype(float), scores.shape[1], unit, judge.reads_probabilities)
         scarce = int(np.median(counts[counts > 0]) if len(counts) > 2 else max(counts.min(), 1))
-        return adjustment(
-            lambda each: judge(head.probabilities(each)), scores, stages, scarce, self.split_seed_
-        )
+
+        def value(scores: Floats) -> float:
+            return judge(head.probabilities(scores))
+
+        def accuracy(scores: Floats) -> float:
+            return float(rows.weights @ (head.probabilities(scores).argmax(axis=1) == rows.y[:, 0]))
+
+        return adjustment(value, scores, stages, scarce, self.split_seed_, accuracy)
 
     def _groups(self, rows: Rows) -> Floats:
         return rows.y[:, 0]

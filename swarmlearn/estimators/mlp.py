@@ -7,7 +7,7 @@ from swarmlearn.core import Model, Optimizer
 from swarmlearn.estimators import docstrings
 from swarmlearn.estimators.classifier import BaseSwarmClassifier
 from swarmlearn.estimators.parameters import Auto
-from swarmlearn.estimators.regressor_metric import MetricRegressor
+from swarmlearn.estimators.regressor import BaseSwarmRegressor
 from swarmlearn.models import MLP
 
 
@@ -52,7 +52,7 @@ class PSOMLPClassifier(NetworkParameters, BaseSwarmClassifier):
 
 
 @dataclass(eq=False, repr=False)
-class PSOMLPRegressor(NetworkParameters, MetricRegressor):
+class PSOMLPRegressor(NetworkParameters, BaseSwarmRegressor):
     __doc__ = f"""A multilayer perceptron regressor, trained by particle swarms.
 
     Parameters
