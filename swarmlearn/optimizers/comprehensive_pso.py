@@ -91,7 +91,8 @@ class ComprehensivePSO(Optimizer):
         if len(stale := np.flatnonzero(room.n_failures >= self.refresh)):
             room.teachers[stale] = _choose_teachers(room.swarm, stale, state.rng)
             room.n_failures[stale] = 0
-        lessons = np.take_along_axis(room.swarm.best_position, room.teachers, axis=0)
+        n_dims = room.teachers.shape[1]
+        lessons = room.swarm.best_position.take(room.teachers * n_dims + np.arange(n_dims))
         kernels.pso.move(room.swarm._replace(best_position=lessons), room.rule)
         return np.array(room.swarm.position)
 
@@ -115,8 +116,10 @@ def _choose_teachers(
     learns = rng.random((len(pupils), n_dims)) < chances[:, None]
     alone = np.flatnonzero(~learns.any(axis=1))
     learns[alone, rng.integers(n_dims, size=len(alone))] = True
-    first, second = (
-        pupils[:, None] + rng.integers(1, n_particles, (2, *learns.shape))
-    ) % n_particles
-    better = np.where(swarm.best_loss[first] <= swarm.best_loss[second], first, second)
-    return np.where(learns, better, pupils[:, None])
+    rows, columns = np.nonzero(learns)
+    first, second = (pupils[rows] + rng.integers(1, n_particles, (2, len(rows)))) % n_particles
+    teachers = np.repeat(pupils[:, None], n_dims, axis=1)
+    teachers[rows, columns] = np.where(
+        swarm.best_loss[first] <= swarm.best_loss[second], first, second
+    )
+    return teachers

@@ -90,7 +90,7 @@ def _limits(bounds: ArrayLike | Bounds) -> Floats:
 
 def _flags(integrality: ArrayLike | None, n_variables: int) -> NDArray[np.bool_]:
     flags = np.asarray(False if integrality is None else integrality)
-    if flags.shape not in ((), (1,), (n_variables,)) or not np.isin(flags, (0, 1)).all():
+    if flags.shape not in ((), (1,), (n_variables,)) or not set(flags.flat) <= {0, 1}:
         raise ValueError(
             f"integrality must be True or False, for all {n_variables} variables or for each."
         )

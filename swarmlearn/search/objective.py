@@ -56,14 +56,22 @@ class Objective(Space):
         curve, done = np.empty(min(max_iter, _ITERATIONS_IN_A_FLIGHT)), 0
         complete, position = self.box.complete, swarm.position
         flight = kernels.box.flight(swarm, rule, self.box.frame, placed, losses, goal, curve)
-        for done in flight:
-            values = self._values(complete(position, placed.copy()))
-            if self.error:
-                losses[: len(values)], losses[len(values) :] = values, np.inf
-                curve[done] = kernels.box.land(swarm, rule, losses)
-                break
-            losses[:] = values
+        try:
+            for done in flight:
+                values = self._values(complete(position, placed.copy()))
+                if self.error:
+                    losses[: len(values)], losses[len(values) :] = values, np.inf
+                    curve[done] = kernels.box.land(swarm, rule, losses)
+                    break
+                losses[:] = values
+        except BaseException as error:  # Ctrl-C between calls, or an answer that is no number.
+            self.fail(error)
+            curve[done] = swarm.best_loss.min()
         return curve[: done + 1]
+
+    def fail(self, error: BaseException) -> None:
+        """Keep the first exception, and end the run."""
+        self.error, self._checkpoint.state.stop_reason = self.error or error, "error"
 
     def _values(self, points: Floats) -> Floats:
         """Call the function on the points, or on as many as an error or the deadline allows."""
@@ -74,7 +82,7 @@ class Objective(Space):
             else:
                 self._call_on_rows(points, answers)
         except BaseException as error:
-            self.error, self._checkpoint.state.stop_reason = error, "error"
+            self.fail(error)
         if self._batched:
             values: Floats = answers[0] if len(answers) == 1 else np.concatenate([[], *answers])
         else:

@@ -75,7 +75,7 @@ def minimize(
     n_iter_no_change : int or None, default=None
         Stop after this many iterations that, together, gained no more than ``tol``.
     tol : float or None, default=None
-    workers : int, concurrent.futures.Executor or a function like ``map``, default=1
+    workers : int, concurrent.futures.Executor, Dask client or a function like ``map``, default=1
         A number of joblib's workers, with -1 for all cores. It does not change the result.
     callback : callable or None, default=None
         Gets the result so far after each iteration, with the points just scored as ``population``
@@ -143,7 +143,7 @@ def minimize(
                 run.begin(points, run.evaluate(points))
             run.solve()
         except BaseException as error:
-            objective.error, state.stop_reason = objective.error or error, "error"
+            objective.fail(error)
     result = job.result()
     if objective.error:
         vars(objective.error)["result"] = result

@@ -28,6 +28,8 @@ SERIAL = Pool(lambda function, items: [function(item) for item in items], 1)
 
 @contextmanager
 def open_pool(workers: int | Executor | Map) -> Iterator[Pool]:
+    if hasattr(workers, "get_executor"):  # A Dask client. Equal points must not share one answer.
+        workers = workers.get_executor(pure=False)
     if isinstance(workers, Executor):
         yield Pool(workers.map, _UNKNOWN_SIZE)
     elif callable(workers):
@@ -35,8 +37,7 @@ def open_pool(workers: int | Executor | Map) -> Iterator[Pool]:
     elif not isinstance(workers, Integral) or workers == 0:
         raise ValueError(
             "workers must be a number of processes, -1 for all cores, a concurrent.futures "
-            f"executor or a function like map, not {workers!r}. "
-            "For a Dask client, pass client.get_executor(pure=False)."
+            f"executor, a Dask client or a function like map, not {workers!r}."
         )
     elif workers == 1:
         yield SERIAL

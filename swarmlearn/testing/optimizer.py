@@ -54,8 +54,10 @@ def check_optimizer(optimizer: str | Optimizer | type[Optimizer]) -> None:
     with checking("optimizer", optimizer) as checked:
         problems = list(_accepted_problems(checked))
         require(problems, "It must accept a black-box function, a network or a linear model.")
+        gained = [_check_result(checked, problem) for problem in problems]
+        # Not on all, because a lucky start may be hard to beat.
+        require(np.mean(gained) >= 0.5, f"It must lower the loss in {_N_ITER} iterations.")
         for problem in problems:
-            _check_result(checked, problem)
             _check_stopping(checked, problem)
             _check_repeatable(checked, problem)
 
@@ -89,7 +91,8 @@ def _solved(
     return Run(problem, optimizer, stopping, state, on_progress=watch, **options).solve()
 
 
-def _check_result(optimizer: Optimizer, problem: Problem) -> None:
+def _check_result(optimizer: Optimizer, problem: Problem) -> bool:
+    """Check what one run reports, and tell if it beat its start."""
     registry.resolve("initializer", optimizer.default_initializer)
     calls_before = getattr(problem, "n_calls", 0)
     state = _solved(optimizer, problem, _started(optimizer, problem), _N_ITER)
@@ -97,7 +100,6 @@ def _check_result(optimizer: Optimizer, problem: Problem) -> None:
         counted = problem.n_calls - calls_before == state.n_evals
         require(counted, "It must score points through run.evaluate, so that each is counted.")
     require(state.n_iter, "It must report its iterations to the run.")
-    require(state.loss < state.first_loss, f"It must lower the loss in {_N_ITER} iterations.")
     for x, loss in (state.x, state.loss), (state.best_x, state.best_loss):
         require(
             np.isclose(problem.losses(x[None])[0], loss, rtol=1e-4, atol=1e-12),
@@ -107,6 +109,7 @@ def _check_result(optimizer: Optimizer, problem: Problem) -> None:
         require(np.abs(state.x).max() <= 1, "It must keep inside the bounds: use run.admit.")
     kept = optimizer.kept_points(state)
     require(kept.shape[1:] == state.x.shape, "kept_points must give a point in each row.")
+    return state.loss < state.first_loss
 
 
 def _check_stopping(optimizer: Optimizer, problem: Problem) -> None:

@@ -35,8 +35,8 @@ def test_a_search_pickled_at_every_turn_matches_minimize(optimizer, options):
 
 
 def test_a_search_and_minimize_resume_each_other():
-    search = Search(BOX, max_iter=10, resume=minimize(rastrigin, BOX, max_iter=10, random_state=0))
-    for _ in range(5):
+    search = Search(BOX, max_iter=5, resume=minimize(rastrigin, BOX, max_iter=10, random_state=0))
+    while search.active:
         search.tell(rastrigin(search.ask()))
     resumed = minimize(rastrigin, BOX, max_iter=10, resume=search.result)
     assert outcome(resumed) == outcome(minimize(rastrigin, BOX, max_iter=25, random_state=0))

@@ -82,6 +82,16 @@ def test_an_answer_that_is_not_one_real_number_is_refused(answer, message):
         minimize(lambda x: answer, BOX)
 
 
+@pytest.mark.parametrize("optimizer", SWARMS)
+def test_a_bad_answer_late_in_a_search_loses_no_earlier_iteration(optimizer):
+    spy = Spy()
+    with pytest.raises(TypeError, match="not None") as caught:
+        minimize(lambda x: spy(x) if len(spy.values) < 999 else None, BOX, optimizer=optimizer)
+    result = caught.value.result
+    assert result.nfev > 950
+    assert result.fun == min(spy.values[: result.nfev])
+
+
 @pytest.mark.parametrize("convert", [int, np.float32, Fraction, np.atleast_1d, lambda v: [v]])
 def test_any_real_number_will_do(convert):
     options = {"integrality": True, "max_iter": 10, "random_state": 0}

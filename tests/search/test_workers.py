@@ -35,7 +35,7 @@ def client():
 @pytest.fixture(scope="module", params=["joblib", "threads", "dask"])
 def workers(request):
     if request.param == "dask":
-        yield request.getfixturevalue("client").get_executor(pure=False)
+        yield request.getfixturevalue("client").get_executor()
     elif request.param == "threads":
         with ThreadPoolExecutor(2) as executor:
             yield executor
@@ -96,6 +96,6 @@ def test_a_dask_worker_that_dies_midway_changes_nothing(client, tmp_path):
             os._exit(1)
         return rosen(x)
 
-    result = minimize(deadly, BOX, workers=client.get_executor(pure=False), **options)
+    result = minimize(deadly, BOX, workers=client, **options)
     assert grave.exists()
     assert outcome(result) == outcome(serial)
