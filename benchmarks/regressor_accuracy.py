@@ -88,7 +88,7 @@ AWKWARD = {
 SPOILERS = {
     "N(0, 5²)": lambda rng, Y: with_outliers(rng, Y, 0.2),
     "N(0, 1)": lambda rng, Y: with_outliers(rng, Y, 0.2, size=1),
-    "|N(0, 5²)|": lambda rng, Y: Y + np.abs(with_outliers(rng, 0 * Y, 0.2)),
+    "abs(N(0, 5²))": lambda rng, Y: Y + np.abs(with_outliers(rng, 0 * Y, 0.2)),
     "+10": lambda rng, Y: Y + 10 * (rng.random(Y.shape) < 0.2),
 }
 

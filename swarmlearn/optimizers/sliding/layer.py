@@ -16,7 +16,7 @@ _MAD = 1.4826  # The deviation of a normal distribution, over its median absolut
 _HALF = 0.5 - 1e-12  # So that rounding cannot choose between the two middle rows.
 _MOST_ROWS = 2**13  # More would not change a median.
 _QUIETER = 1.2  # The active rows set the level only if their errors are this much larger.
-_HARMLESS = 1.2  # Least squares is kept unless its weights would vary this much more.
+_HARMLESS = 1.35  # Least squares is kept unless its weights would vary this much more.
 _PROBE = 1.5
 _OCTAVES = 20
 _FARTHEST = 2.0**_OCTAVES  # In levels. It keeps squares finite, and the last octave empty.
@@ -54,6 +54,8 @@ class Gauge(NamedTuple):
     ----------
     shares : ndarray of shape (n_rows,)
         What each row stands for. They add up to 1.
+    inputs : ndarray of shape (n_rows, n_columns)
+        Scaled columns, against which the errors may show a pattern.
     activity : ndarray of shape (n_rows,)
         The shares, reduced for rows near the point where the inputs rest.
     n_rows : float
@@ -65,6 +67,7 @@ class Gauge(NamedTuple):
     """
 
     shares: Floats
+    inputs: Floats
     activity: Floats
     n_rows: float
     fitted: float
@@ -81,7 +84,7 @@ class Gauge(NamedTuple):
         activity = shares * np.minimum(distances, shares @ distances)
         activity = activity / activity.sum() if activity.any() else shares
         fitted = n_fitted / n_observations
-        return cls(shares, activity, min(n_observations, _MOST_ROWS), fitted, centered)
+        return cls(shares, inputs, activity, min(n_observations, _MOST_ROWS), fitted, centered)
 
     def for_targets(self, targets: Floats) -> Self:
         """Count rows at the median target as idle. If most are, a flat fit has no error on them."""
@@ -146,18 +149,20 @@ class Gauge(NamedTuple):
     def _tail(self, errors: Floats) -> int:
         """Count the octaves of error, beyond the narrowest layer, that hold a tail of the rest.
 
-        The rows of a tail lie on one side and thin out with distance. Rows that cancel each other
-        are no loss to the mean, and rows that grow more numerous are another population.
+        The rows of a tail thin out with distance, and agree on how the fit should move: they lie
+        on one side, or on a side that depends on the inputs. Rows that cancel each other are no
+        loss to the mean, and rows that grow more numerous are another population.
         """
         outside = np.flatnonzero(np.abs(errors) > WIDTH)
-        errors, counts = errors[outside], self.shares[outside] * self.n_rows
+        errors, inputs = errors[outside], self.inputs[outside]
         octaves, places = np.divmod(np.log2(np.abs(errors) / WIDTH), 1)
-        totals, leans, slopes = (
-            np.bincount(octaves.astype(np.intp), counts * each, _OCTAVES)
-            for each in (1, np.sign(errors), places - 0.5)
-        )
-        # Both tests are at two standard deviations of what chance would give.
-        pulls = np.where(leans**2 > 4 * totals, leans**2 - totals, 0)
+        counts = (octaves == np.arange(_OCTAVES)[:, None]) * (self.shares[outside] * self.n_rows)
+        votes, chances = counts * np.sign(errors), counts @ inputs**2
+        totals, leans, slopes = counts.sum(axis=1), votes.sum(axis=1), counts @ (places - 0.5)
+        # Each test is at two or three standard deviations of what chance would give.
+        patterns = ((votes @ inputs) ** 2 - chances).sum(axis=1)
+        agree = (leans**2 > 4 * totals) | (patterns > 3 * np.sqrt(2 * (chances**2).sum(axis=1)))
+        pulls = agree * np.maximum(leans**2 - totals, patterns)
         thickens = slopes > 2 * np.sqrt(totals / 12)
         for octave in range(_OCTAVES):
             # The last few rows of a tail are too few for a test, but they all lie on its side.

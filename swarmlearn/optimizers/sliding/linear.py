@@ -46,7 +46,7 @@ class LinearForm(Form):
         slide, errors = self.slide, self.problem.errors(unit, output, self.rows)
         floor = np.abs(unit) @ self.rounding + 1e-300
         # With few rows for each weight, outliers smear over all errors and hide. So look closely.
-        probes = slide.n_steps < _PROBING_STEPS and self.gauges[output].fitted > 0.01
+        probes = slide.n_steps < _PROBING_STEPS and self.gauges[output].fitted > 0.02
         level, layer = self.gauges[output].measure(errors, self.options.layer_width, floor, probes)
         closing_in = slide.n_steps < _FREE_STEPS or level < slide.levels[output] / 4
         if closing_in or layer > slide.layers[output]:
