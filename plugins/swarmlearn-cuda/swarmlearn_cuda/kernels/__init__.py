@@ -1,0 +1,6 @@
+"""Triton kernels.
+
+None uses atomics. Each program adds up its own rows and writes its own sums, and the number of
+programs depends only on the shapes, so a sum is always taken in the same order. Indices of rows
+and particles are 64-bit.
+"""

@@ -1,0 +1,220 @@
+"""The four steps of a visit, as ``swarmlearn.core.Units`` defines them.
+
+Tables are (column, row), with whole tiles of rows. ``arguments`` are parts of a ``Visit``, end to
+end, and ``state`` has a column for each of the things that are known of a row.
+"""
+
+import triton
+import triton.language as tl
+
+from swarmlearn_cuda.kernels.elementary import activate, backward, exp
+
+N_STATES = 4
+_ACTIVATION, _PULL, _CURVATURE, _LEAD = map(tl.constexpr, range(N_STATES))
+
+
+@triton.jit
+def _at(table: tl.tensor, column: tl.tensor, n_rows: tl.tensor) -> tl.tensor:
+    return table + tl.cast(column, tl.int64) * n_rows
+
+
+@triton.jit
+def _unit_sums(
+    weights: tl.tensor, inputs: tl.tensor, n_rows: tl.tensor, n_inputs: tl.tensor
+) -> tl.tensor:
+    sums = tl.zeros(inputs.shape, tl.float32)
+    for j in tl.range(n_inputs, loop_unroll_factor=4):
+        sums += tl.load(weights + j) * tl.load(_at(inputs, j, n_rows))
+    return sums + tl.load(weights + n_inputs)
+
+
+@triton.jit
+def _along(
+    direction: tl.tensor,
+    scores: tl.tensor,
+    targets: tl.tensor,
+    n_rows: tl.tensor,
+    n_outputs: tl.tensor,
+    HEAD: tl.constexpr,
+    LOG_LOSS: tl.constexpr,
+) -> tuple[tl.tensor, tl.tensor]:
+    """Give minus the slope of each row's loss along a direction, and its curvature."""
+    zeros = tl.zeros(scores.shape, tl.float32)
+    pull, curvature, mean = zeros, zeros, zeros
+    if HEAD == "softmax":
+        peak, partition = tl.load(scores), zeros
+        for k in range(1, n_outputs):
+            peak = tl.maximum(peak, tl.load(_at(scores, k, n_rows)))
+        for k in range(n_outputs):
+            power = exp(tl.load(_at(scores, k, n_rows)) - peak)
+            partition += power
+            mean += power * tl.load(direction + k)
+        mean /= partition
+    for k in range(n_outputs):
+        z, u = tl.load(_at(scores, k, n_rows)), tl.load(direction + k)
+        output = exp(z - peak) / partition if HEAD == "softmax" else activate(z, HEAD)
+        moved = backward(output, u - mean, HEAD)
+        along = u if LOG_LOSS else moved / n_outputs
+        pull += along * (tl.load(_at(targets, k, n_rows)) - output)
+        curvature += along * moved
+    return pull, curvature
+
+
+@triton.jit(do_not_specialize=["n_inputs", "n_outputs"])
+def measure(
+    arguments: tl.tensor,
+    partial_sums: tl.tensor,
+    inputs: tl.tensor,
+    targets: tl.tensor,
+    scores: tl.tensor,
+    shares: tl.tensor,
+    state: tl.tensor,
+    n_rows: tl.tensor,
+    n_inputs: tl.tensor,
+    n_outputs: tl.tensor,
+    ACTIVATION: tl.constexpr,
+    HEAD: tl.constexpr,
+    LOG_LOSS: tl.constexpr,
+    LONGEST_STEP: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    weights, direction = arguments, arguments + n_inputs + 1
+    span, stride = tl.program_id(0).to(tl.int64), tl.num_programs(0) * ROWS
+    total = tl.zeros((ROWS,), tl.float32)
+    for first in range(span * ROWS, n_rows, stride):
+        rows = first + tl.arange(0, ROWS)
+        pull, curvature = _along(
+            direction, scores + rows, targets + rows, n_rows, n_outputs, HEAD, LOG_LOSS
+        )
+        if HEAD != "identity":
+            curvature = tl.maximum(curvature, tl.abs(pull) / LONGEST_STEP)
+        share = tl.load(shares + rows)
+        pull, curvature = pull * share, curvature * share
+        z = _unit_sums(weights, inputs + rows, n_rows, n_inputs)
+        a = activate(z, ACTIVATION)
+        lead = pull / (1 + 16 * z * z) if ACTIVATION == "step" else backward(a, pull, ACTIVATION)
+        tl.store(_at(state, _ACTIVATION, n_rows) + rows, a)
+        tl.store(_at(state, _PULL, n_rows) + rows, pull)
+        tl.store(_at(state, _CURVATURE, n_rows) + rows, curvature)
+        tl.store(_at(state, _LEAD, n_rows) + rows, lead)
+        total += curvature
+    partial_sums += span * (n_inputs + 1)
+    tl.store(partial_sums + n_inputs, tl.sum(total))
+
+    tl.debug_barrier()  # A thread may now read leads that another has written.
+    for first_column in range(0, n_inputs, COLUMNS):
+        columns = first_column + tl.arange(0, COLUMNS)
+        real = columns < n_inputs
+        sums = tl.zeros((COLUMNS, ROWS), tl.float32)
+        for first in range(span * ROWS, n_rows, stride):
+            across = first + tl.arange(0, ROWS)[None, :]
+            x = tl.load(_at(inputs, columns[:, None], n_rows) + across, real[:, None], 0.0)
+            sums += x * tl.load(_at(state, _LEAD, n_rows) + across)
+        tl.store(partial_sums + columns, tl.sum(sums, 1), real)
+
+
+@triton.jit
+def _products(
+    vectors: tl.tensor,
+    real: tl.tensor,
+    table: tl.tensor,
+    n_rows: tl.tensor,
+    n_columns: tl.tensor,
+) -> tl.tensor:
+    """Multiply the vectors that start at a column of pointers by a tile of a table's rows."""
+    sums = tl.zeros((vectors.shape[0], table.shape[1]), tl.float32)
+    for j in tl.range(n_columns, loop_unroll_factor=4):
+        sums += tl.load(vectors + j, real, 0.0) * tl.load(_at(table, j, n_rows))
+    return sums
+
+
+@triton.jit(do_not_specialize=["n_inputs", "n_directions"])
+def project(
+    arguments: tl.tensor,
+    partial_sums: tl.tensor,
+    inputs: tl.tensor,
+    shares: tl.tensor,
+    state: tl.tensor,
+    projected: tl.tensor,
+    n_rows: tl.tensor,
+    n_inputs: tl.tensor,
+    n_directions: tl.tensor,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    damping, slope, basis = tl.load(arguments), tl.load(arguments + 1), arguments + 2
+    span = tl.program_id(0).to(tl.int64)
+    pulls, curvatures = tl.zeros((ROWS,), tl.float32), tl.zeros((ROWS,), tl.float32)
+    for first in range(span * ROWS, n_rows, tl.num_programs(0) * ROWS):
+        rows = first + tl.arange(0, ROWS)
+        for first_direction in range(0, n_directions, COLUMNS):
+            directions = first_direction + tl.arange(0, COLUMNS)[:, None]
+            real, vectors = directions < n_directions, _at(basis, directions, n_inputs + 1)
+            sums = _products(vectors, real, inputs + rows[None, :], n_rows, n_inputs)
+            tl.store(_at(projected, directions, n_rows) + rows[None, :], sums, real)
+        curvature = tl.load(_at(state, _CURVATURE, n_rows) + rows)
+        curvature += damping * tl.load(shares + rows)
+        pull = tl.load(_at(state, _PULL, n_rows) + rows)
+        pull += curvature * slope * tl.load(_at(state, _ACTIVATION, n_rows) + rows)
+        tl.store(_at(state, _CURVATURE, n_rows) + rows, curvature)
+        tl.store(_at(state, _PULL, n_rows) + rows, pull)
+        pulls += pull
+        curvatures += curvature
+    tl.store(partial_sums + 2 * span, tl.sum(pulls))
+    tl.store(partial_sums + 2 * span + 1, tl.sum(curvatures))
+
+
+@triton.jit(do_not_specialize=["n_particles", "n_directions"])
+def score(
+    candidates: tl.tensor,
+    partial_sums: tl.tensor,
+    projected: tl.tensor,
+    state: tl.tensor,
+    n_rows: tl.tensor,
+    n_particles: tl.tensor,
+    n_directions: tl.tensor,
+    ACTIVATION: tl.constexpr,
+    ROWS: tl.constexpr,
+    PARTICLES: tl.constexpr,
+) -> None:
+    particles = tl.program_id(0).to(tl.int64) * PARTICLES + tl.arange(0, PARTICLES)[:, None]
+    span, real = tl.program_id(1).to(tl.int64), particles < n_particles
+    candidates += particles * (n_directions + 1)
+    biases = tl.load(candidates + n_directions, real, 0.0)
+    zeros = tl.zeros((PARTICLES, ROWS), tl.float32)
+    fit, level, square = zeros, zeros, zeros
+    for first in range(span * ROWS, n_rows, tl.num_programs(1) * ROWS):
+        rows = first + tl.arange(0, ROWS)[None, :]
+        z = _products(candidates, real, projected + rows, n_rows, n_directions) + biases
+        a = activate(z, ACTIVATION)
+        weighted = a * tl.load(_at(state, _CURVATURE, n_rows) + rows)
+        fit += a * tl.load(_at(state, _PULL, n_rows) + rows)
+        level += weighted
+        square += weighted * a
+    partial_sums += 3 * (span * n_particles + particles)
+    tl.store(partial_sums, tl.sum(fit, 1, keep_dims=True), real)
+    tl.store(partial_sums + 1, tl.sum(level, 1, keep_dims=True), real)
+    tl.store(partial_sums + 2, tl.sum(square, 1, keep_dims=True), real)
+
+
+@triton.jit(do_not_specialize=["n_inputs", "n_outputs"])
+def commit(
+    arguments: tl.tensor,
+    inputs: tl.tensor,
+    scores: tl.tensor,
+    state: tl.tensor,
+    n_rows: tl.tensor,
+    n_inputs: tl.tensor,
+    n_outputs: tl.tensor,
+    ACTIVATION: tl.constexpr,
+    ROWS: tl.constexpr,
+) -> None:
+    old, new, shift = tl.load(arguments), tl.load(arguments + 1), tl.load(arguments + 2)
+    weights, direction = arguments + 3, arguments + 3 + n_inputs + 1
+    rows = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
+    a = activate(_unit_sums(weights, inputs + rows, n_rows, n_inputs), ACTIVATION)
+    change = old * tl.load(_at(state, _ACTIVATION, n_rows) + rows) + new * a + shift
+    for k in range(n_outputs):
+        column = _at(scores, k, n_rows) + rows
+        tl.store(column, tl.load(column) + change * tl.load(direction + k))

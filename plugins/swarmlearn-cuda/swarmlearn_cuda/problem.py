@@ -1,0 +1,130 @@
+"""An MLP's problem on the device."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from time import perf_counter
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from swarmlearn.backends import MLPProblem
+from swarmlearn.core import Data, Floats, Units
+from swarmlearn.kernels import pso
+from swarmlearn.models import MLP
+from swarmlearn_cuda.device import (
+    blocks,
+    choose_device,
+    download,
+    memory_for,
+    staging,
+    upload_indices,
+)
+from swarmlearn_cuda.fused import GROUP, FusedScorer, layout_for
+from swarmlearn_cuda.layered import Layered
+from swarmlearn_cuda.table import Table
+from swarmlearn_cuda.units import DeviceUnits
+
+_WEIGHTS_IN_A_LAUNCH = 2**17  # The host converts one block of particles while the last is scored.
+_GROUPS_IN_A_LAUNCH = 64
+_SECONDS_IN_A_FLIGHT = 0.05
+
+
+class DeviceMLP(MLPProblem):
+    """Keeps the rows on the device. Scores in float32 and adds up in float64."""
+
+    def __init__(self, model: MLP, data: Data, n_threads: int = 1) -> None:
+        self.device = choose_device()
+        super().__init__(model, data, n_threads)
+        self.offers |= {"flight"}
+        self._layered = Layered(model, self.shape)
+        self._device_units: tuple[Floats, DeviceUnits] | None = None
+
+    @cached_property
+    def table(self) -> Table:
+        with memory_for(f"{len(self.shares):,} rows of {self.shape.n_features:,} features"):
+            return Table.of(self.data, self.shares, self.device)
+
+    def losses(self, points: Floats) -> Floats:
+        if not any(self.penalty):
+            return self.data_losses(points)
+        pending = self._launch(points)
+        with np.errstate(over="ignore", invalid="ignore"):
+            sizes = self.sizes(points)  # While the device works.
+            return self.penalty.objective(download(pending), sizes)
+
+    def data_losses(self, points: Floats) -> Floats:
+        return download(self._launch(points))
+
+    def fly(self, swarm: pso.Swarm, rule: pso.Rule, max_iter: int, goal: float) -> Floats:
+        """Score the swarm in place. Ask and tell copy it twice, which the device would wait for."""
+        curve: list[float] = []
+        deadline = perf_counter() + _SECONDS_IN_A_FLIGHT
+        while len(curve) < max_iter:
+            pso.move(swarm, rule)
+            pso.remember(swarm, rule, self.losses(swarm.position))
+            curve.append(swarm.best_loss.min())
+            if curve[-1] <= goal or perf_counter() > deadline:
+                break
+        return np.array(curve)
+
+    @memory_for("the gradient")
+    def gradient(
+        self, point: Floats, batch: NDArray[np.intp] | None = None
+    ) -> tuple[float, Floats]:
+        table, scale = self.table, 1.0
+        if batch is not None:
+            table = table.take(upload_indices(batch, self.device))
+            scale = len(self.shares) / len(batch)
+        result = download(self._layered.gradient(table, self._upload(point)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            gradient, loss = scale * result[:-1], scale * result[-1]
+            first = self._first_layer(gradient)
+            first[:, :-1] += np.outer(first[:, -1], table.center)
+            size = float(self.sizes(point[None])[0])
+            by_loss, by_size = self.penalty.slopes(loss, size)
+            gradient = by_loss * gradient + by_size * self.penalized * point
+            return float(self.penalty.objective(loss, size)), gradient
+
+    @memory_for("the last hidden layer's inputs")
+    def units(self, beneath: Floats) -> Units:
+        if self._device_units is None or not np.array_equal(self._device_units[0], beneath):
+            self._device_units, table = None, self.table  # Frees the old ones first.
+            if beneath.size:
+                table = table.with_inputs(self._layered.last_inputs(table, self._upload(beneath)))
+            n_units = (0, *self.model.hidden_layer_sizes)[-1]
+            units = DeviceUnits(table, n_units, self.model.activation, self)
+            self._device_units = beneath.copy(), units
+        return self._device_units[1]
+
+    def shallower(self) -> Self:
+        problem = super().shallower()
+        problem.table = self.table
+        return problem
+
+    @cached_property
+    def _scorer(self) -> Callable[[Tensor], Tensor]:
+        if layout := layout_for(self.model.sizes(self.shape)):
+            return FusedScorer(self.model, self.shape, layout, self.table)
+        return partial(self._layered.losses, self.table)
+
+    @memory_for("scoring the particles")
+    def _launch(self, points: Floats) -> Tensor:
+        """Queue the work for these points' data losses."""
+        n_groups = min(_WEIGHTS_IN_A_LAUNCH // (GROUP * self.n_dims) + 1, _GROUPS_IN_A_LAUNCH)
+        parts = blocks(len(points), GROUP * n_groups)
+        return torch.cat([self._scorer(self._upload(points[part])) for part in parts])
+
+    def _upload(self, points: Floats) -> Tensor:
+        """Copy weights to the device, with the first biases moved to suit its centred inputs."""
+        staged, first = staging(*points.shape, device=self.device), self._first_layer(points)
+        with np.errstate(over="ignore", invalid="ignore"):
+            staged.numpy()[...] = points
+            self._first_layer(staged.numpy())[..., -1] = first @ np.append(self.table.center, 1)
+        return staged.to(self.device, non_blocking=True)
+
+    def _first_layer(self, points: Floats) -> Floats:
+        n_inputs, n_units = self.model.sizes(self.shape)[:2]
+        return points[..., : n_units * (n_inputs + 1)].reshape(*points.shape[:-1], n_units, -1)
