@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.preprocessing import scale
-from swarm_peers import evosax_run, n_weights, pyswarms_run
+from swarm_peers import evosax_seconds, n_weights, pyswarms_run
 from timing import geometric_mean, print_header, print_machine, print_row, seconds
 
 from swarmlearn import PSOMLPClassifier
@@ -27,7 +27,6 @@ WORKLOADS = [
     (1013, (17, 13, 11, 7), 50, 80),
     (9973, (11, 3, 4), 23, 50),
 ]
-SLOW_LAYOUT_ROWS = 20_000  # Above this, evosax takes minutes with features first.
 
 
 def network(sizes, n_particles, n_iter, **options):
@@ -74,10 +73,9 @@ def main():
     ratios = []
     for n_rows, sizes, *budget in WORKLOADS:
         X, y, Y = table(n_rows, sizes)
-        layouts = [False, True] if n_rows < SLOW_LAYOUT_ROWS else [False]
         # One library after another: each leaves threads spinning for a while when it returns.
         (ours,) = seconds(partial(network(sizes, *budget).fit, X, y))
-        evosax = min(seconds(evosax_run(X, Y, sizes, *budget, layout))[0] for layout in layouts)
+        evosax = evosax_seconds(X, Y, sizes, *budget)
         (pyswarms,) = seconds(pyswarms_run(X, Y, sizes, *budget))
         ratios.append(evosax / ours)
         flops = 2 * n_rows * n_weights(sizes) * budget[0] * (budget[1] + 1)
@@ -94,6 +92,7 @@ def main():
     print(
         f"\nSpeed-up: {geometric_mean(ratios):.1f} as a geometric mean, {min(ratios):.1f} at least"
     )
+    print("GFLOP/s counts every row, though a particle that cannot beat its best skips the rest.")
     print(f"The machine's float32 matrix product: {peak:.0f} GFLOP/s")
 
 

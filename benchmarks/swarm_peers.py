@@ -10,8 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from evosax.algorithms import PSO
+from timing import seconds
 
 INERTIA, PULL = 0.7298, 1.49618
+SLOW_LAYOUT_ROWS = 20_000  # Above this, evosax takes minutes with features first.
 
 
 def n_weights(sizes):
@@ -57,6 +59,12 @@ def evosax_run(X, Y, sizes, n_particles, n_iter, features_first):
 
     tables = [jnp.asarray(table.T if features_first else table, jnp.float32) for table in (X, Y)]
     return lambda: search(jax.random.key(0), *tables).block_until_ready()
+
+
+def evosax_seconds(X, *workload):
+    """Time evosax warm, in the faster of its two layouts."""
+    layouts = [False, True] if len(X) < SLOW_LAYOUT_ROWS else [False]
+    return min(seconds(evosax_run(X, *workload, layout))[0] for layout in layouts)
 
 
 def pyswarms_run(X, Y, sizes, n_particles, n_iter):
