@@ -30,9 +30,9 @@ from swarmlearn import PSOMLPClassifier
 rng = np.random.default_rng(0)
 X = rng.normal(size=({n_rows}, 20))
 y = np.digitize(X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3] * rng.random(len(X)), [-0.5, 0.5])
-model = PSOMLPClassifier(max_iter=4, n_iter_no_change=None, n_jobs={n_jobs}, random_state=0)
-sweeps = np.diff(model.fit(X, y).state_.time_curve)
-print(sweeps.mean(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+model = PSOMLPClassifier(n_jobs={n_jobs}, random_state=0)
+times = model.fit(X, y).state_.time_curve
+print(times[-1] - times[-2], times[-1], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 """
 
 
@@ -54,12 +54,12 @@ def main():
         imported, fitted = np.median(later, axis=0)
         print_row(optimizer, f"{imported:.2f}", f"{first[1]:.1f}", f"{fitted:.2f}")
     print()
-    print_header("Rows of 20 features", "A sweep, s", "With all cores, s", "The process's peak, GB")
-    for n_rows in 100_000, 300_000, 1_000_000:
-        (alone, peak), (together, _) = (
-            run(GROWING.format(n_rows=n_rows, n_jobs=n)) for n in (1, -1)
-        )
-        print_row(f"{n_rows:,}", f"{alone:.2f}", f"{together:.2f}", f"{peak:.2f}")
+    print_header(
+        "Rows of 20 features", "Threads", "A sweep of all rows, s", "The fit, s", "Peak, GB"
+    )
+    for n_rows, n_jobs in (100_000, 1), (300_000, 1), (1_000_000, 1), (1_000_000, 2):
+        sweep, whole, peak = run(GROWING.format(n_rows=n_rows, n_jobs=n_jobs))
+        print_row(f"{n_rows:,}", n_jobs, f"{sweep:.2f}", f"{whole:.1f}", f"{peak:.2f}")
 
 
 if __name__ == "__main__":

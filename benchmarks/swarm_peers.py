@@ -58,7 +58,8 @@ def evosax_run(X, Y, sizes, n_particles, n_iter, features_first):
         return jax.lax.scan(iteration, state, jax.random.split(key, n_iter))[0].best_fitness
 
     tables = [jnp.asarray(table.T if features_first else table, jnp.float32) for table in (X, Y)]
-    return lambda: search(jax.random.key(0), *tables).block_until_ready()
+    compiled = search.lower(jax.random.key(0), *tables).compile()
+    return lambda: compiled(jax.random.key(0), *tables).block_until_ready()
 
 
 def evosax_seconds(X, *workload):

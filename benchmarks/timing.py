@@ -11,7 +11,7 @@ import numpy as np
 def seconds(*calls, budget=1.0, most=30):
     """Time calls in turn, so that they share the machine's moods, and give each one's median.
 
-    The first round warms up, and counts only if it took longer than the whole budget.
+    The first round warms up, and counts only if it took ten budgets. Compile such calls first.
     """
     rounds, started = [], perf_counter()
     while len(rounds) <= most:

@@ -19,6 +19,7 @@ class MLPProblem(ModelProblem):
         self.n_threads = n_threads
         self.n_beneath = sum(each.size for each in model.matrices(self.penalized, self.shape)[:-2])
         self._units: tuple[Floats, Units] | None = None
+        self._thinned: tuple[int, Self] | None = None
         if self.head.activation != "step":
             self.offers |= {"units"}
 
@@ -34,6 +35,17 @@ class MLPProblem(ModelProblem):
     def shallower(self) -> Self:
         model = self.model.replace(hidden_layer_sizes=self.model.hidden_layer_sizes[:-1])
         return type(self)(model, self.data, self.n_threads)
+
+    def thinned(self, stride: int) -> Self:
+        if stride == 1:
+            self._thinned = None  # Frees its memory.
+            return self
+        if self._thinned is None or self._thinned[0] != stride:
+            data = self.data
+            X, Y, weights = (table[::stride].copy() for table in (data.X, data.Y, data.weights))
+            data = Data(X, Y, weights, data.task, data.n_observations / stride)
+            self._thinned = stride, type(self)(self.model, data, self.n_threads)
+        return self._thinned[1]
 
     def _last_inputs(self, beneath: Floats) -> Floats:
         """Compute the inputs of the last hidden layer."""

@@ -62,6 +62,11 @@ class Model(Component):
         return type(self).linearize is not Model.linearize and self.output_activation != "step"
 
     @property
+    def has_offsets(self) -> bool:
+        """Whether it can absorb a shift of its inputs or targets, so that they may be centred."""
+        return True
+
+    @property
     def auto_alpha_factor(self) -> float:
         """Scales ``alpha="auto"``, for models that need larger or smaller weights than ReLUs do."""
         return 1.0

@@ -84,3 +84,7 @@ class ModelProblem(Problem):
     def shallower(self) -> "ModelProblem":
         """Give the same problem without the last hidden layer."""
         raise NotImplementedError
+
+    def thinned(self, stride: int) -> "ModelProblem":
+        """Give the same problem on one row in every ``stride``."""
+        raise NotImplementedError

@@ -69,6 +69,7 @@ class Run:
         if state.n_stalled >= self._patience:
             state.n_stalled = 0
         state.stop_reason = None
+        self._mark()
 
     def __getstate__(self) -> tuple[dict[str, Any], float]:
         return vars(self), perf_counter()
@@ -108,6 +109,7 @@ class Run:
         self.state.horizon = min(limits, default=self.optimizer.budget(self.problem).max_iter or 1)
         self.state.first_loss = self.state.loss
         self.optimizer.begin(self, points, losses)
+        self._mark()
         if self._validation is None and self.optimizer.keeps == "best":
             self.state.to_beat = self.state.loss
         self._check_limits()
@@ -195,8 +197,11 @@ class Run:
         state = self.state
         state.n_iter += len(losses)
         state.loss_curve += losses
-        state.eval_curve += map(round, _ramp(state.eval_curve, state.n_evals, len(losses)))
-        state.time_curve += _ramp(state.time_curve, perf_counter() - self._clock_zero, len(losses))
+        state.eval_curve += map(round, _ramp(self._evals_reported, state.n_evals, len(losses)))
+        state.time_curve += _ramp(
+            self._time_reported, perf_counter() - self._clock_zero, len(losses)
+        )
+        self._mark()
         tol = self.stopping.tol or 0.0
         for value in self._validate() or progress or losses:
             if value < state.to_beat - tol:
@@ -210,6 +215,13 @@ class Run:
             answer = callback(state)
             if isinstance(answer, bool | np.bool_) and answer:
                 self.stop("callback")
+
+    def _mark(self) -> None:
+        """Note where the next iterations' evaluations and time count from."""
+        self._evals_reported, self._time_reported = (
+            self.state.n_evals,
+            perf_counter() - self._clock_zero,
+        )
 
     def _validate(self) -> list[float]:
         if self._validation is None:
@@ -242,7 +254,7 @@ class Run:
         return points
 
 
-def _ramp(curve: Sequence[float], end: float, n_steps: int) -> list[float]:
-    """Go on from a curve's last value to ``end``, in equal steps."""
-    step = (end - (curve[-1] if curve else 0)) / n_steps
+def _ramp(start: float, end: float, n_steps: int) -> list[float]:
+    """Go from just after ``start`` to ``end``, in equal steps."""
+    step = (end - start) / n_steps
     return [end - left * step for left in range(n_steps - 1, -1, -1)]

@@ -94,13 +94,11 @@ def _search(
 ) -> Floats:
     n_dims = len(moves.shifts)
     near, far = rng.choice([-1.0, 1.0], (2, n_dims)) * [[0.5], [1.0]] / np.sqrt(n_scarce)
-    problem = _Smoothed(
-        lambda x: judge(moves.at(x).undo(scores)), np.array([near, -near, far, -far])
-    )
-    size = min(n_dims, 10)
-    run = Run(
-        problem, PSO(n_particles=8 + size, inertia=0.5), Stopping(max_iter=5 + 2 * size), State(rng)
-    )
+    # A metric can take milliseconds, so a larger search gets a coarser neighbourhood.
+    blur = np.array([near, -near, far, -far] if n_dims == 1 else [near, -near])
+    problem, size = _Smoothed(lambda x: judge(moves.at(x).undo(scores)), blur), min(n_dims, 8)
+    swarm = PSO(n_particles=8 + size, inertia=0.5)
+    run = Run(problem, swarm, Stopping(max_iter=4 + 2 * size), State(rng))
     run.start(
         RandomRange(interval=(-1 / np.sqrt(n_dims), 1 / np.sqrt(n_dims))), np.zeros((1, n_dims))
     )

@@ -25,7 +25,9 @@ from swarmlearn.core import (
     Task,
 )
 from swarmlearn.core.blas import one_blas_thread
-from swarmlearn.estimators.feedback import progress_bar, warn_if_cut_short
+from swarmlearn.core.progress import progress_bar
+from swarmlearn.core.state import private_rng
+from swarmlearn.estimators.feedback import warn_if_cut_short
 from swarmlearn.estimators.inputs import map_rows, sample_weights
 from swarmlearn.estimators.metric import Judge, Metric
 from swarmlearn.estimators.parameters import Plan, SwarmParameters
@@ -69,6 +71,11 @@ class BaseSwarm(Stored, SwarmParameters):
             self._train(plan, rows, warm)
             if judge:
                 self.adjustment_ = self._adjustment(judge, plan, rows)
+        # A user who turned patience off, or fits a little at a time, chose when to stop.
+        if not (
+            self.n_iter_no_change is None or self.warm_start or plan.optimizer.reads_rows_in_order
+        ):
+            warn_if_cut_short(self.state_, "max_iter" not in plan.limits)
         return self
 
     def to_sklearn(self) -> BaseEstimator:
@@ -112,6 +119,8 @@ class BaseSwarm(Stored, SwarmParameters):
         self.x_scaling_ = Scaling.identity(rows.X.shape[1])
         if plan.settings.scale:
             self.x_scaling_ = Scaling.standard(rows.X, rows.weights)
+            if not plan.model.has_offsets:
+                self.x_scaling_ = self.x_scaling_.uncentered()
 
     def _layers(self) -> list[Layer]:
         """Give the model's layers in the user's units."""
@@ -125,7 +134,7 @@ class BaseSwarm(Stored, SwarmParameters):
             delattr(self, name)
 
     def _train(self, plan: Plan, rows: Rows, warm: bool) -> None:
-        state = deepcopy(self.state_) if warm else State(plan.settings.new_rng())
+        state = deepcopy(self.state_) if warm else State(private_rng(plan.settings.random_state))
         if not warm:
             self.split_seed_ = int(state.rng.integers(2**63))
         problem, held_out = self._problems(plan, rows, warm)
@@ -153,9 +162,6 @@ class BaseSwarm(Stored, SwarmParameters):
             run.solve()
         self.optimizer_, self.shape_ = plan.optimizer, problem.shape
         self._keep(state)
-        # A user who turned patience off, or fits a little at a time, chose when to stop.
-        if stopping.n_iter_no_change and not self.warm_start:
-            warn_if_cut_short(state)
 
     def _problems(
         self, plan: Plan, rows: Rows, warm: bool

@@ -17,7 +17,10 @@ _FEATURES = {"accept_sparse": "csr", "dtype": np.float64}
 
 def training_inputs(estimator: Any, X: Any, y: Any, **checks: bool) -> tuple[Floats, Any]:
     """Validate X and y, with ``checks`` for scikit-learn's ``validate_data``."""
-    if _is_clean(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "bi":
+    plain_y = (
+        type(y) is np.ndarray and y.ndim == 1 and (y.dtype.kind in "bi" or _is_clean(y[:, None]))
+    )
+    if plain_y and _is_clean(X) and len(X) == len(y):
         checks["skip_check_array"] = True
     X, y = validate_data(estimator, X, y, **_FEATURES, **checks)
     if issparse(X):

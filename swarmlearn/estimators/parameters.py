@@ -23,12 +23,12 @@ from swarmlearn.core import (
     Stopping,
 )
 from swarmlearn.core.component import split_nested, suggest
+from swarmlearn.core.state import Seed
 from swarmlearn.estimators.metric import Metric
 from swarmlearn.estimators.rollback import all_or_nothing
 from swarmlearn.registry.hooks import KINDS
 
 Auto = Literal["auto"]
-Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 @cache
@@ -65,13 +65,6 @@ class Settings(Component):
     def n_threads(self) -> int:
         n_jobs = self.n_jobs or 1
         return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
-
-    def new_rng(self) -> np.random.Generator:
-        """Make a private generator. A generator that the user gave advances by one draw."""
-        seed = self.random_state
-        if isinstance(seed, np.random.Generator | np.random.RandomState):
-            seed = int.from_bytes(seed.bytes(8))
-        return np.random.default_rng(seed)
 
 
 @dataclass(frozen=True)
@@ -133,11 +126,11 @@ class SwarmParameters(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _optimizer(self) -> Optimizer:
-        choice = self._model().default_optimizer if _is_auto(self.optimizer) else self.optimizer
+        choice = self._model().default_optimizer if is_auto(self.optimizer) else self.optimizer
         return registry.resolve("optimizer", choice)
 
     def _initializer(self) -> Initializer:
-        auto = _is_auto(self.initializer)
+        auto = is_auto(self.initializer)
         choice = self._optimizer().default_initializer if auto else self.initializer
         return registry.resolve("initializer", choice)
 
@@ -146,7 +139,7 @@ class SwarmParameters(BaseEstimator):  # type: ignore[misc]
 
     def _plan(self) -> Plan:
         names = "max_iter", "tol", "n_iter_no_change", "loss_goal"
-        limits = {name: value for name in names if not _is_auto(value := getattr(self, name))}
+        limits = {name: value for name in names if not is_auto(value := getattr(self, name))}
         Stopping(**limits)
         if self.max_iter is None and self.n_iter_no_change is None and self.loss_goal is None:
             raise ValueError("With max_iter=None and n_iter_no_change=None, a fit would never end.")
@@ -155,5 +148,5 @@ class SwarmParameters(BaseEstimator):  # type: ignore[misc]
         return Plan(*components, settings, limits)
 
 
-def _is_auto(value: object) -> bool:
+def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"

@@ -110,9 +110,8 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
             if isinstance(plan.model, Adaline):
                 # A wild target would drag the mean so far that the others lose their digits.
                 self.y_scaling_ = self.y_scaling_._replace(center=np.median(rows.y, axis=0))
-        if plan.settings.scale and isinstance(plan.model, Adaline) and not plan.model.fit_intercept:
-            self.x_scaling_ = self.x_scaling_.uncentered()
-            self.y_scaling_ = self.y_scaling_.uncentered()
+            if not plan.model.has_offsets:
+                self.y_scaling_ = self.y_scaling_.uncentered()
 
     def _layers(self) -> list[Layer]:
         layers = super()._layers()

@@ -5,6 +5,7 @@ only programs that train pay for importing Numba.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,6 +27,6 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name.startswith("_"):
+        if name.startswith("_") or not find_spec(f"{__name__}.{name}"):
             raise AttributeError(name)
         return import_module(f"{__name__}.{name}")

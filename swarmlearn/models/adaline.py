@@ -33,6 +33,10 @@ class Adaline(Model):
 
     default_optimizer = "vsl"
 
+    @property
+    def has_offsets(self) -> bool:
+        return self.fit_intercept
+
     def n_weights(self, shape: Shape) -> int:
         return (shape.n_features + self.fit_intercept) * shape.n_outputs
 

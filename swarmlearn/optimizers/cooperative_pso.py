@@ -23,6 +23,9 @@ from swarmlearn.optimizers.output_layer import best_biases, refit
 
 _N_EXAMPLES = 256
 _NEGLIGIBLE = 0.01  # Of the first loss. Shrinking a loss that is below this is hardly progress.
+_FEWEST_ROWS = 25_000  # A large table is thinned at first, to no fewer rows than this.
+_THINNING = 4
+_GAIN_OF_A_SAMPLE = 0.01  # A sweep that gains less than this share has used its sample up.
 _SAME_UNIT = 0.9  # The cosine between a unit's weights in two sweeps, unless it was replaced.
 
 
@@ -33,6 +36,8 @@ class Layers:
     beneath: Floats
     hidden: Floats
     output: Floats
+    stride: int
+    """One row in this many is trained on."""
     previous: tuple[Floats, Floats] | None = None
     """``hidden`` and ``output`` a sweep ago, or None if that sweep is not worth following."""
 
@@ -104,31 +109,42 @@ class CooperativePSO(Optimizer):
         if beneath.size and not beneath.any():
             shallower = problem.shallower()
             beneath = run.stage(self, _Empty(), self.budget(shallower), shallower).x[: beneath.size]
-        hidden, output = problem.units(beneath).split(top)
+        stride = 1
+        while not top.any() and len(problem.shares) >= _FEWEST_ROWS * _THINNING * stride:
+            stride *= _THINNING
+        hidden, output = problem.thinned(stride).units(beneath).split(top)
         if not output.any():
             output[:, -1] = best_biases(problem)
-        run.state.memory = Layers(beneath, hidden, output)
+        run.state.memory = Layers(beneath, hidden, output, stride)
 
     def step(self, run: Run) -> float:
         problem, state = run.problem, run.state
         assert isinstance(problem, ModelProblem)
         layers: Layers = state.memory
-        units, hidden, output = problem.units(layers.beneath), layers.hidden, layers.output
-        before = hidden.copy(), output.copy()
+        sample, hidden, output = problem.thinned(layers.stride), layers.hidden, layers.output
+        units, before = sample.units(layers.beneath), (hidden.copy(), output.copy())
         if layers.previous:
             self._carry_on(hidden, output, *layers.previous)
 
-        alpha = problem.penalty.strength(units.set_output(output[:, _load(units, layers)]))
+        alpha = sample.penalty.strength(units.set_output(output[:, _load(units, layers)]))
         n_evals = self._sweep(units, layers, alpha, state.rng)
         live = _load(units, layers)
         output[:, live], loss = refit(units, output[:, live], alpha)
 
-        point = np.concatenate([layers.beneath, units.join(hidden, output)])
-        loss = problem.penalty.objective(loss, float(problem.sizes(point[None])[0]))
+        top = units.join(hidden, output)
+        points = np.concatenate([layers.beneath, top])[None]
+        loss = loss if sample is problem else float(problem.data_losses(points)[0])
+        loss = problem.penalty.objective(loss, float(problem.sizes(points)[0]))
         # The first sweep from nothing builds the units, so it shows no trend.
         layers.previous = before if loss < state.loss and before[1][:, :-1].any() else None
-        run.record_one(point, loss, n_evals + 1)
-        return float(np.log(state.loss + _NEGLIGIBLE * state.first_loss + 1e-300))
+        floor = _NEGLIGIBLE * state.first_loss + 1e-300
+        if layers.stride > 1 and state.loss - loss < _GAIN_OF_A_SAMPLE * (loss + floor):
+            stride = layers.stride // _THINNING
+            matrices = problem.thinned(stride).units(layers.beneath).split(top)
+            state.memory = Layers(layers.beneath, *matrices, stride)
+        run.record_one(points[0], loss, n_evals + 1)
+        # Taking more rows counts as progress, so that the run does not end before it has them all.
+        return float(np.log((state.loss + floor) * state.memory.stride / len(problem.shares)))
 
     def _carry_on(
         self, hidden: Floats, output: Floats, old_hidden: Floats, old_output: Floats

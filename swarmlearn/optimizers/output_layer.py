@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from swarmlearn.core import Floats, ModelProblem, Units
 
-_CONJUGATE_STEPS = 6
+_CONJUGATE_STEPS = 6  # At most. Few outputs differ little in curvature, and need fewer.
 _STEP_LENGTHS = (1.0, 0.5, 0.2, 0.05, 0.0)
 
 
@@ -59,6 +59,10 @@ def _solve(
 
     with np.errstate(divide="ignore", invalid="ignore"):  # The search then refuses the step.
         x, _ = cg(
-            operator(times), target.ravel(), M=operator(divide), maxiter=_CONJUGATE_STEPS, rtol=0.01
+            operator(times),
+            target.ravel(),
+            M=operator(divide),
+            maxiter=min(len(target), _CONJUGATE_STEPS),
+            rtol=0.01,
         )
     return np.asarray(x).reshape(target.shape)

@@ -14,7 +14,7 @@ from swarmlearn.core import Floats, Optimizer
 from swarmlearn.core.blas import one_blas_thread
 from swarmlearn.core.state import Seed, private_rng
 from swarmlearn.estimators import PSOVSLAdalineRegressor
-from swarmlearn.estimators.parameters import Auto
+from swarmlearn.estimators.parameters import Auto, is_auto
 from swarmlearn.estimators.rollback import all_or_nothing
 from swarmlearn.estimators.scaling import Scaling
 from swarmlearn.optimizers import PSO
@@ -27,7 +27,7 @@ from swarmlearn.sysid.reading import layouts, read_record
 from swarmlearn.sysid.record import Record
 from swarmlearn.sysid.refinement import carry_over
 from swarmlearn.sysid.regression import Regression
-from swarmlearn.sysid.settings import Settings, given_structure, is_auto, limits
+from swarmlearn.sysid.settings import Settings, given_structure, limits
 from swarmlearn.sysid.structure import Structure
 from swarmlearn.sysid.validation import Validation
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, StrictBool
 
 from swarmlearn.core import Component
+from swarmlearn.estimators.parameters import is_auto
 from swarmlearn.sysid.record import Record
 from swarmlearn.sysid.structure import Ints, Structure
 
@@ -26,10 +27,6 @@ class Settings(Component):
     repair_outliers: StrictBool
     sample_time: PositiveFloat
     random_state: NonNegativeInt | np.random.Generator | np.random.RandomState | None
-
-
-def is_auto(value: object) -> bool:
-    return isinstance(value, str) and value == "auto"
 
 
 def given_structure(na: Any, nb: Any, delay: Any, n_outputs: int, n_inputs: int) -> Structure:

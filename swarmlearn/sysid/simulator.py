@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from swarmlearn.core import Floats
 from swarmlearn.estimators.scaling import Scaling
+from swarmlearn.estimators.storage import Stored
 from swarmlearn.sysid.diagnostics import StepResponse
 from swarmlearn.sysid.dynamics import Dynamics
 from swarmlearn.sysid.reading import Layout, experiments, is_several, read_record
@@ -19,7 +20,7 @@ _TIME_CONSTANTS_TO_SETTLE = 6
 _STEP_SAMPLES = 20, 2000
 
 
-class Simulator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class Simulator(Stored, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """The part of `ARX` that runs a model."""
 
     sample_time: float

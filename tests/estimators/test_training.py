@@ -11,6 +11,7 @@ from sklearn.model_selection import train_test_split
 
 from swarmlearn import PSOMLPClassifier, PSOMLPRegressor, SwarmClassifier
 from swarmlearn.core import Model, Optimizer
+from swarmlearn.models import Adaline
 from swarmlearn.optimizers import BP
 
 X, y = load_wine(return_X_y=True)
@@ -197,3 +198,10 @@ def test_components_written_in_a_few_lines_work():
 
     assert SwarmClassifier(Prototypes(), random_state=0).fit(X, y).score(X, y) > 0.9
     assert PSOMLPClassifier(optimizer=RandomSearch(), random_state=0).fit(X, y).score(X, y) > 0.9
+
+
+def test_a_model_without_an_intercept_gets_none_from_the_scaling():
+    model = SwarmClassifier(Adaline(fit_intercept=False), optimizer="lbfgs", random_state=0).fit(
+        X, y
+    )
+    assert not model.intercepts_[0].any()

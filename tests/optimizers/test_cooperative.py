@@ -126,3 +126,13 @@ def test_a_very_rare_class_does_not_derail_the_first_sweep():
     )
     X[y == 0, 0] += 12
     assert PSOMLPClassifier(random_state=0).fit(X, y).loss_curve_[0] < 1.2
+
+
+def test_a_large_table_is_thinned_at_first_and_whole_at_last():
+    X = np.random.default_rng(0).normal(size=(100_000, 2))
+    y, strides = X[:, 0] * X[:, 1] > 0, []
+    model = PSOMLPClassifier(
+        8, callback=lambda state: strides.append(state.memory.stride), random_state=0
+    )
+    assert model.fit(X, y).score(X, y) > 0.99
+    assert (strides[0], strides[-2]) == (4, 1)

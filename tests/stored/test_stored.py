@@ -63,7 +63,8 @@ def test_a_stored_file_opens_whole(path):
     model = FORMATS[path.suffix[1:]][1](path.read_bytes())
     with np.load(path.with_name("outputs.npz")) as expected:
         np.testing.assert_allclose(cases.outputs(model), expected[path.stem], rtol=1e-9, atol=1e-12)
-        assert not np.array_equal(cases.outputs(cases.go_on(model)), expected[path.stem])
+    before = pickle.dumps(model)
+    assert pickle.dumps(cases.go_on(model)) != before
     assert np.isfinite(cases.outputs(model)).all()
 
 

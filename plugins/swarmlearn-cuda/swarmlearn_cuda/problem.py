@@ -71,22 +71,16 @@ class DeviceMLP(MLPProblem):
         return np.array(curve)
 
     @memory_for("the gradient")
-    def gradient(
-        self, point: Floats, batch: NDArray[np.intp] | None = None
-    ) -> tuple[float, Floats]:
+    def data_gradient(self, point: Floats, batch: NDArray[np.intp] | None) -> tuple[float, Floats]:
         table, scale = self.table, 1.0
         if batch is not None:
             table = table.take(upload_indices(batch, self.device))
             scale = len(self.shares) / len(batch)
         result = download(self._layered.gradient(table, self._upload(point)))
-        with np.errstate(over="ignore", invalid="ignore"):
-            gradient, loss = scale * result[:-1], scale * result[-1]
-            first = self._first_layer(gradient)
-            first[:, :-1] += np.outer(first[:, -1], table.center)
-            size = float(self.sizes(point[None])[0])
-            by_loss, by_size = self.penalty.slopes(loss, size)
-            gradient = by_loss * gradient + by_size * self.penalized * point
-            return float(self.penalty.objective(loss, size)), gradient
+        gradient = scale * result[:-1]
+        first = self._first_layer(gradient)
+        first[:, :-1] += np.outer(first[:, -1], table.center)
+        return float(scale * result[-1]), gradient
 
     @memory_for("the last hidden layer's inputs")
     def units(self, beneath: Floats) -> Units:
