@@ -6,12 +6,15 @@ python benchmarks/plain_pso.py
 from functools import partial
 
 import numpy as np
-from sklearn.datasets import make_classification
+from joblib import cpu_count
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, make_classification
 from sklearn.preprocessing import scale
-from swarm_peers import evosax_seconds, n_weights, pyswarms_run
+from swarm_peers import evosax_seconds, pyswarms_run
 from timing import geometric_mean, print_header, print_machine, print_row, seconds
 
 from swarmlearn import PSOMLPClassifier
+from swarmlearn.backends import CPU
+from swarmlearn.core import Data
 from swarmlearn.initializers import RandomRange
 from swarmlearn.optimizers import PSO
 
@@ -27,6 +30,7 @@ WORKLOADS = [
     (1013, (17, 13, 11, 7), 50, 80),
     (9973, (11, 3, 4), 23, 50),
 ]
+REAL_TABLES = {75: load_iris, 569: load_breast_cancer, 1797: load_digits}  # By their rows.
 
 
 def network(sizes, n_particles, n_iter, **options):
@@ -48,16 +52,22 @@ def network(sizes, n_particles, n_iter, **options):
 
 def table(n_rows, sizes):
     """Give scaled features, labels and one-hot targets."""
-    n_informative = min(sizes[0], 10)
-    X, y = make_classification(
-        n_rows,
-        sizes[0],
-        n_informative=n_informative,
-        n_redundant=0,
-        n_classes=sizes[-1],
-        random_state=0,
-    )
+    if n_rows in REAL_TABLES:
+        X, y = (each[:: len(each) // n_rows] for each in REAL_TABLES[n_rows](return_X_y=True))
+    else:
+        shape = {"n_informative": min(sizes[0], 10), "n_redundant": 0, "n_classes": sizes[-1]}
+        X, y = make_classification(n_rows, sizes[0], **shape, random_state=0)
     return scale(X), y, np.eye(sizes[-1])[y]
+
+
+def kernel_gflops(X, Y, sizes):
+    """Time scoring alone. In a fit, a particle that cannot beat its own best skips some rows."""
+    model = network(sizes, 1, 1).fit(X, Y.argmax(axis=1)).model_
+    problem = CPU().problem(
+        model, Data(X, Y, np.ones(len(X)), "classification", len(X)), cpu_count()
+    )
+    points = np.random.default_rng(0).uniform(-1, 1, (80, problem.n_dims))
+    return 2 * len(X) * points.size / seconds(partial(problem.losses, points), budget=0.2)[0] / 1e9
 
 
 def main():
@@ -78,21 +88,19 @@ def main():
         evosax = evosax_seconds(X, Y, sizes, *budget)
         (pyswarms,) = seconds(pyswarms_run(X, Y, sizes, *budget))
         ratios.append(evosax / ours)
-        flops = 2 * n_rows * n_weights(sizes) * budget[0] * (budget[1] + 1)
         print_row(
             f"{n_rows:,}, {'-'.join(map(str, sizes))}, {budget[0]} × {budget[1]}",
             f"{1e3 * ours:.1f}",
             f"{1e3 * evosax:.1f}",
             f"{ratios[-1]:.1f}",
             f"{1e3 * pyswarms:.0f}",
-            f"{flops / ours / 1e9:.0f}",
+            f"{kernel_gflops(X, Y, sizes):.0f}",
         )
     square = np.ones((2000, 2000), np.float32)
     peak = 2 * len(square) ** 3 / seconds(lambda: square @ square)[0] / 1e9
     print(
         f"\nSpeed-up: {geometric_mean(ratios):.1f} as a geometric mean, {min(ratios):.1f} at least"
     )
-    print("GFLOP/s counts every row, though a particle that cannot beat its best skips the rest.")
     print(f"The machine's float32 matrix product: {peak:.0f} GFLOP/s")
 
 

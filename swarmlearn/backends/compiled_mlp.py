@@ -1,5 +1,6 @@
 """An MLP's problem on the fused kernels."""
 
+import sys
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,8 @@ _WORK_IN_A_SLAB = 5e7  # For one particle.
 _VALUES_IN_A_SLAB = 2**21  # Every particle reads a slab, so it should stay in cache.
 _WORK_TO_WAKE_A_THREAD = 5e6
 _WORK_IN_A_TASK = 5e4  # Less is not worth passing between cores.
+_WORK_BETWEEN_SORTS = 2e8
+_ROWS_WORTH_SORTING = 200
 _MOST_TASKS = 16  # Each has a gradient of its own.
 _WORK_IN_AN_ACTIVATION = 12
 _ROWS_OF_OVERHEAD = 32  # Moving a particle costs as much as scoring these.
@@ -39,6 +42,8 @@ class CompiledMLP(MLPProblem):
         self._slab_rows = min(
             _WORK_IN_A_SLAB / row_work, _VALUES_IN_A_SLAB / (sizes[0] + sizes[-1] + 1)
         )
+        self._sorted_tiles: Tiles | None = None
+        self._next_sort = 0
         if len(data.X) <= self._slab_rows:
             self.offers |= {"flight"}
 
@@ -56,8 +61,7 @@ class CompiledMLP(MLPProblem):
 
     @cached_property
     def tiles(self) -> "Tiles":
-        tables = self.data.X, self.data.Y, self.shares[:, None]
-        return kernels.network.Tiles(*map(kernels.network.tile, tables))
+        return _tiled(self.data.X, self.data.Y, self.shares)
 
     def new_units(self, inputs: Floats, n_units: int) -> TiledUnits:
         units = TiledUnits(inputs, n_units, self.model.activation, self)
@@ -93,17 +97,42 @@ class CompiledMLP(MLPProblem):
     def fly(self, swarm: "Swarm", rule: "Rule", max_iter: int, goal: float) -> Floats:
         n_particles, first = len(swarm.position), int(swarm.clock[kernels.pso.ITERATION])
         work = n_particles * self._point_work
+        max_iter = min(max_iter, self._put_hard_rows_first(swarm, first, work))
         curve = np.empty(min(max_iter, int(_WORK_IN_A_CALL * self.n_threads / work) + 1))
         n_threads = self._threads_for(n_particles * len(curve))
         n_tasks = min(max(int(work / _WORK_IN_A_TASK), 1), n_particles)
         if n_threads < n_tasks < n_particles:
             n_tasks -= n_tasks % n_threads
         scratch = kernels.network.new_scratch(self.network, n_threads)
-        arguments = self.network, self.tiles, scratch, swarm, rule, np.empty(n_particles)
+        arguments = (
+            self.network,
+            self._sorted_tiles or self.tiles,
+            scratch,
+            swarm,
+            rule,
+            np.empty(n_particles),
+        )
         kernels.crew.run(
             kernels.network_swarm.fly, n_threads, n_tasks, *arguments, goal, first, curve
         )
         return curve[: swarm.clock[kernels.pso.ITERATION] - first]
+
+    def _put_hard_rows_first(self, swarm: "Swarm", iteration: int, work: float) -> int:
+        """Now and then sort the rows by their loss, so that bad particles show themselves early.
+
+        This changes no result. Return the iterations until the next time.
+        """
+        if len(self.shares) < _ROWS_WORTH_SORTING:
+            return sys.maxsize
+        wait = max(int(_WORK_BETWEEN_SORTS / work), 400 // len(swarm.position), 1)
+        if iteration >= max(self._next_sort, wait):
+            best, data = swarm.best_position[swarm.best_loss.argmin()], self.data
+            with np.errstate(over="ignore", invalid="ignore"):
+                scores = self.model.forward(best, data.X, self.shape)
+                order = np.argsort(-self.shares * self.head.row_losses(scores, data.Y))
+            tables = (table.take(order, axis=0) for table in (data.X, data.Y, self.shares))
+            self._sorted_tiles, self._next_sort = _tiled(*tables), 3 * iteration
+        return max(self._next_sort, wait) - iteration
 
     def _backpropagate(
         self, point: Floats, batch: NDArray[np.intp] | None, with_gradient: bool
@@ -139,3 +168,7 @@ class CompiledMLP(MLPProblem):
 
     def _threads_for(self, n_evals: int) -> int:
         return min(self.n_threads, int(n_evals * self._point_work / _WORK_TO_WAKE_A_THREAD) + 1)
+
+
+def _tiled(X: Floats, Y: Floats, shares: Floats) -> "Tiles":
+    return kernels.network.Tiles(*map(kernels.network.tile, (X, Y, shares[:, None])))

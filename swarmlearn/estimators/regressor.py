@@ -37,7 +37,7 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
         """Predict the targets, with as many dimensions as y had."""
         if self._is_linear():  # One product in the user's units spares scaling every row.
             coef, intercept = self._layers()[0]
-            outputs = map_rows(self, X, lambda block: block @ coef + intercept, len(coef))
+            outputs = map_rows(self, X, lambda block: block @ coef + intercept, len(coef) // 16 + 1)
         else:
             scores = self._scores(X)
             outputs = self.y_scaling_.undo(self.model_.head(self.shape_).outputs(scores))

@@ -17,7 +17,9 @@ class Rows(NamedTuple):
     weights: Floats
 
     def take(self, chosen: NDArray[Any]) -> Self:
-        return type(self)(*(column[chosen] for column in self))
+        """Select rows by their indices or by a mask."""
+        indices = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else chosen
+        return type(self)(*(table.take(indices, axis=0) for table in self))
 
     def weighted(self) -> Self:
         """Drop the rows of no weight."""

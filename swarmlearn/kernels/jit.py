@@ -7,7 +7,7 @@ delete ``__pycache__`` here.
 """
 
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -53,7 +53,13 @@ def shared(function: _Function) -> _Function:
     return cast("_Function", from_python)
 
 
-@partial(njit, no_cpython_wrapper=True, **_OPTIONS | {"fastmath": {"contract", "reassoc"}})
+def summing(function: _Function) -> _Function:
+    """Compile a helper that may add in any order, so that its sums vectorise."""
+    options = _OPTIONS | {"fastmath": {"contract", "reassoc"}}
+    return cast("_Function", njit(function, no_cpython_wrapper=True, **options))
+
+
+@summing
 def dot(a: Any, b: Any) -> float:
     """Multiply and add over the length of ``a``, in whatever order is fastest."""
     total = 0.0

@@ -15,8 +15,17 @@ from swarmlearn.kernels.elementary import (
     exp,
     log,
 )
-from swarmlearn.kernels.jit import Floats, Ints, Singles, helper
-from swarmlearn.kernels.vector import LANES, Vec, aligned_zeros, full, load, splat, store, total
+from swarmlearn.kernels.jit import Floats, Ints, Singles, helper, summing
+from swarmlearn.kernels.vector import (
+    LANES,
+    Vec,
+    aligned_zeros,
+    exact_total,
+    full,
+    load,
+    splat,
+    store,
+)
 
 _BLOCK = 4  # Sums that stay in registers together.
 _VALUES_IN_CACHE = 4096  # Half of a small L1 cache.
@@ -172,7 +181,7 @@ def row_losses(network: Network, outputs: Singles, targets: Singles, t: int) -> 
 def data_loss(
     network: Network, tiles: Tiles, point: Floats, scratch: Scratch, thread: int, enough: float
 ) -> float:
-    """Add up the rows' losses, each times its share, or only until they exceed ``enough``."""
+    """Add up the rows' losses, each times its share, or give inf once they exceed ``enough``."""
     weights, units, sizes = scratch.weights[thread], scratch.units[thread], network.sizes
     for j in range(len(point)):
         weights[j] = point[j]
@@ -187,23 +196,27 @@ def data_loss(
             activation = network.activation if layer < len(sizes) - 1 else last_activation
             activate_all(target, n_tiles * n_out, activation)
             source, start = target, start + n_out * (n_in + 1)
-        targets, weighted = tiles.targets[first:], full(0.0)
+        targets = tiles.targets[first:]
         for t in range(n_tiles):
-            weighted += row_losses(network, source, targets, t) * load(tiles.shares, first + t)
-        loss += total(weighted)
+            loss += exact_total(
+                row_losses(network, source, targets, t) * load(tiles.shares, first + t)
+            )
         if loss > enough:
-            break
+            return np.inf
     return loss
 
 
-@helper
-def add_penalty(network: Network, point: Floats, loss: float) -> float:
-    """Turn a point's data loss into its objective, as ``core.Penalty`` does."""
-    if network.fixed_penalty == 0 and network.adaptive_penalty == 0:
-        return loss
+@summing
+def half_square(penalized: Floats, point: Floats) -> float:
     size = 0.0
     for j in range(len(point)):
-        size += 0.5 * network.penalized[j] * point[j] * point[j]
+        size += penalized[j] * point[j] * point[j]
+    return 0.5 * size
+
+
+@helper
+def objective(network: Network, loss: float, size: float) -> float:
+    """Add the penalty to a data loss, as ``core.Penalty`` does."""
     adaptive = network.adaptive_penalty * size
     return float(
         loss + network.fixed_penalty * size + adaptive * (2 * np.sqrt(abs(loss)) + adaptive)

@@ -4,7 +4,7 @@ import numpy as np
 
 from swarmlearn.kernels.crew import claim, close, finish, open_round, share
 from swarmlearn.kernels.jit import Floats, Ints, kernel
-from swarmlearn.kernels.network import Network, Scratch, Tiles, add_penalty, data_loss
+from swarmlearn.kernels.network import Network, Scratch, Tiles, data_loss, half_square, objective
 from swarmlearn.kernels.pso import ITERATION, Rule, Swarm, move_particle, update_bests
 
 
@@ -43,6 +43,7 @@ def fly(
     curve: Floats,
 ) -> None:
     """Run PSO from iteration ``first`` until ``curve`` is full or the best loss meets ``goal``."""
+    is_penalized = network.fixed_penalty + network.adaptive_penalty > 0
     while True:
         task = claim(board, True)
         if task < 0:
@@ -51,9 +52,12 @@ def fly(
         for particle in range(start, stop):
             move_particle(swarm, rule, particle)
             point = swarm.position[particle]
+            size = half_square(network.penalized, point) if is_penalized else 0.0
             # No row's loss is negative, so a particle already worse than its best can stop there.
-            loss = data_loss(network, tiles, point, scratch, thread, swarm.best_loss[particle])
-            losses[particle] = add_penalty(network, point, loss)
+            enough = swarm.best_loss[particle] * (1 + 1e-6) - objective(network, 0.0, size)
+            loss = data_loss(network, tiles, point, scratch, thread, enough)
+            # Rounding hides what little the order of the rows changes in a float64 sum.
+            losses[particle] = objective(network, np.float64(np.float32(loss)), size)
         if finish(board):
             done = swarm.clock[ITERATION] - first
             curve[done] = update_bests(swarm, rule, losses)

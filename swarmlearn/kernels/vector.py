@@ -27,6 +27,7 @@ Vec: TypeAlias = Any
 
 _CACHE_LINE = 64
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(32), LANES)
 _FUSABLE = ("contract",)
 
@@ -142,6 +143,10 @@ def total(value: Vec) -> Any:
     """Add up the lanes, pairwise, and return a float64."""
 
 
+def exact_total(value: Vec) -> Any:
+    """Add up the lanes in float64, where their order hardly matters."""
+
+
 def is_positive(value: Vec) -> Vec:
     """Give 1 in the lanes above zero, and 0 in the rest."""
 
@@ -163,12 +168,12 @@ def _address(builder: Any, data: Any, index: Any) -> Any:
 
 
 def _total(builder: Any, value: Any) -> Any:
-    kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])
+    lane = value.type.element
+    name = f"llvm.vector.reduce.fadd.v{LANES}{lane.intrinsic_name}"
     add = cgutils.get_or_insert_function(
-        builder.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f32"
+        builder.module, ir.FunctionType(lane, [lane, value.type]), name
     )
-    single = builder.call(add, [ir.FloatType()(-0.0), value], fastmath=("reassoc",))
-    return builder.fpext(single, ir.DoubleType())
+    return builder.call(add, [lane(-0.0), value], fastmath=("reassoc",))
 
 
 def _is_positive(builder: Any, value: Any) -> Any:
@@ -217,7 +222,8 @@ _define(
     types.float32,
 )
 _define(full, lambda value: _vec(_vec), lambda builder, value: value, _VecType)
-_unary(total, _total, types.float64)
+_unary(total, lambda builder, a: builder.fpext(_total(builder, a), _DOUBLES.element), types.float64)
+_unary(exact_total, lambda builder, a: _total(builder, builder.fpext(a, _DOUBLES)), types.float64)
 _unary(is_positive, _is_positive)
 _unary(low_bits_as_exponent, _bit_trick(("shl", 23)))
 _unary(mantissa, _bit_trick(("and_", 0x007FFFFF), ("or_", 0x3F800000)))

@@ -76,6 +76,17 @@ def test_the_fused_loop_follows_ask_and_tell(network, seed):
     assert states[0].n_evals == states[1].n_evals == 7 * 9
 
 
+def test_sorting_the_rows_changes_no_result():
+    data = random_data(np.random.default_rng(0), 3000, 5, 3, "classification")
+    sorting, unsorted = (CPU().problem(MLP(hidden_layer_sizes=30), data, 2) for _ in range(2))
+    unsorted._next_sort = 10**9
+    first, second = (started(each, PSO(), max_iter=60).solve() for each in (sorting, unsorted))
+    assert sorting._sorted_tiles
+    assert not unsorted._sorted_tiles
+    assert first.loss_curve == second.loss_curve
+    assert np.array_equal(first.memory[0].best_loss, second.memory[0].best_loss)
+
+
 def test_huge_weights_never_score_better_than_they_should():
     data = random_data(np.random.default_rng(0), 50, 3, 3, "classification")
     problem = CPU().problem(MLP(hidden_layer_sizes=(5, 5), alpha=0), data, 1)
