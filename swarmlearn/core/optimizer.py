@@ -81,6 +81,10 @@ class Optimizer(Component):
         self.tell(run.state, points, run.evaluate(points))
         return None
 
+    def gauge(self, loss: float, state: State) -> float:
+        """Put a training or held-out loss on the scale on which ``tol`` measures progress."""
+        return loss
+
     def advance(self, run: "Run") -> None:
         """Do from one to ``run.allowance`` iterations, and report them to the run."""
         run.end_iteration(self.step(run))

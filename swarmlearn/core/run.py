@@ -111,7 +111,7 @@ class Run:
         self.optimizer.begin(self, points, losses)
         self._mark()
         if self._validation is None and self.optimizer.keeps == "best":
-            self.state.to_beat = self.state.loss
+            self.state.to_beat = self.optimizer.gauge(self.state.loss, self.state)
         self._check_limits()
 
     def solve(self) -> State:
@@ -203,7 +203,9 @@ class Run:
         )
         self._mark()
         tol = self.stopping.tol or 0.0
-        for value in self._validate() or progress or losses:
+        held_out = self._validate()
+        gauged = (self.optimizer.gauge(loss, state) for loss in held_out or losses)
+        for value in gauged if held_out or not progress else progress:
             if value < state.to_beat - tol:
                 state.to_beat, state.n_stalled = value, 0
             else:

@@ -5,6 +5,7 @@ Two things keep it from fitting their noise: it is judged by the metric's mean o
 and its result is kept only if the gain stands out from its own standard error.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -72,6 +73,13 @@ def adjustment(
 ) -> Scaling:
     """Search each stage's moves in turn, as finely as ``n_scarce`` rows can tell them apart."""
     kept, rng = Scaling.identity(scores.shape[1]), np.random.default_rng(seed)
+    if judge(scores) == -np.inf:
+        warnings.warn(
+            "The metric cannot score the model's predictions, so nothing was adjusted for it. "
+            "If it needs positive values, fit log y, as with TransformedTargetRegressor.",
+            stacklevel=4,
+        )
+        return kept
     for moves in stages:
         before = kept.undo(scores)
         change = moves.at(_search(judge, before, moves, n_scarce, rng))

@@ -82,6 +82,7 @@ class BaseSwarm(Stored, SwarmParameters):
         """Give a plain scikit-learn estimator or pipeline that predicts the same.
 
         Raises ``ValueError`` if scikit-learn has no model of this form, as with step activations.
+        Its networks return one column of predictions as a flat array.
         """
         from swarmlearn.estimators.export import to_sklearn  # Its imports are slow.
 

@@ -40,7 +40,13 @@ class Judge:
         return self._stand_in.gave_probabilities
 
     def __call__(self, outputs: Floats) -> float:
-        """Judge some outputs. Higher is better, and NaN is worst."""
+        """Judge some outputs. Higher is better. Those outside the metric's domain get −inf."""
+        try:
+            return self._apply(outputs)
+        except ValueError:  # It worked on the true targets, so these values are what it refuses.
+            return -np.inf
+
+    def _apply(self, outputs: Floats) -> float:
         with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             warnings.simplefilter("ignore")  # A search is bound to try degenerate predictions.
             if self._takes_estimator:
@@ -55,7 +61,7 @@ class Judge:
         order = np.lexsort(perfect.T)
         misplaced = np.empty_like(perfect)
         misplaced[order] = perfect[order[::-1]]
-        right, wrong = self(perfect), self(misplaced)
+        right, wrong = self._apply(perfect), self._apply(misplaced)
         if wrong > right > -np.inf:
             raise ValueError(
                 f"metric must be higher for better predictions, but gave {right:.3g} for perfect "

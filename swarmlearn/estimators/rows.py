@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from swarmlearn import kernels
 from swarmlearn.core import Floats
+from swarmlearn.core.noise import count_levels
+
+_MOST_LEVELS = 31  # Of a discrete input.
 
 
 class Rows(NamedTuple):
@@ -72,11 +75,14 @@ class Rows(NamedTuple):
     def n_observations(self) -> float:
         """Count the evidence in a way that ignores the scale of the weights.
 
-        Whole weights are counts, apart from a common factor. Any others share out the rows' worth.
+        Where every input is discrete, equal rows arise by chance, so whole weights are counts,
+        apart from a common factor. Otherwise a repeat or a weight adds no new evidence.
         """
-        if self.weights.max() > 2**53 or (self.weights != np.rint(self.weights)).any():
-            return float(len(self.weights))
-        return float(self.weights.sum() / np.gcd.reduce(self.weights.astype(np.int64)))
+        weights = self.weights
+        whole = 1 < weights.max() <= 2**53 and (weights == np.rint(weights)).all()
+        if whole and count_levels(self.X[:256]).max() <= _MOST_LEVELS:
+            return float(weights.sum() / np.gcd.reduce(weights.astype(np.int64)))
+        return float(len(weights))
 
     def _hashes(self) -> NDArray[np.int64]:
         hashes = np.zeros(len(self.X), np.int64)

@@ -15,6 +15,7 @@ from swarmlearn.core import (
     Optimizer,
     Problem,
     Run,
+    State,
     Stopping,
     Units,
     require_memory,
@@ -42,9 +43,11 @@ class Layers:
     """``hidden`` and ``output`` a sweep ago, or None if that sweep is not worth following."""
 
 
-class _Empty(Initializer):
+class _Given(Initializer):
+    point: list[float]
+
     def propose(self, run: Run, n_points: int) -> Floats:
-        return np.zeros((n_points, run.problem.n_dims))
+        return np.array([self.point])
 
 
 class CooperativePSO(Optimizer):
@@ -106,9 +109,12 @@ class CooperativePSO(Optimizer):
             self.n_particles * (5 * self.n_directions + 1000), f"{self.n_particles:,} particles"
         )
         beneath, top = np.split(points[0], [problem.n_beneath])
-        if beneath.size and not beneath.any():
+        if beneath.size:
             shallower = problem.shallower()
-            beneath = run.stage(self, _Empty(), self.budget(shallower), shallower).x[: beneath.size]
+            # Units that were given need some output weight, or they would be replaced.
+            head = run.state.rng.normal(0, 0.01 * beneath.any(), shallower.n_dims - beneath.size)
+            start = _Given(point=np.append(beneath, head).tolist())
+            beneath = run.stage(self, start, self.budget(shallower), shallower).x[: beneath.size]
         stride = 1
         while not top.any() and len(problem.shares) >= _FEWEST_ROWS * _THINNING * stride:
             stride *= _THINNING
@@ -117,7 +123,7 @@ class CooperativePSO(Optimizer):
             output[:, -1] = best_biases(problem)
         run.state.memory = Layers(beneath, hidden, output, stride)
 
-    def step(self, run: Run) -> float:
+    def step(self, run: Run) -> None:
         problem, state = run.problem, run.state
         assert isinstance(problem, ModelProblem)
         layers: Layers = state.memory
@@ -137,14 +143,16 @@ class CooperativePSO(Optimizer):
         loss = problem.penalty.objective(loss, float(problem.sizes(points)[0]))
         # The first sweep from nothing builds the units, so it shows no trend.
         layers.previous = before if loss < state.loss and before[1][:, :-1].any() else None
-        floor = _NEGLIGIBLE * state.first_loss + 1e-300
-        if layers.stride > 1 and state.loss - loss < _GAIN_OF_A_SAMPLE * (loss + floor):
+        used_up = state.n_stalled or state.loss - loss < _GAIN_OF_A_SAMPLE * (loss + _floor(state))
+        if layers.stride > 1 and used_up:
             stride = layers.stride // _THINNING
             matrices = problem.thinned(stride).units(layers.beneath).split(top)
             state.memory = Layers(layers.beneath, *matrices, stride)
         run.record_one(points[0], loss, n_evals + 1)
+
+    def gauge(self, loss: float, state: State) -> float:
         # Taking more rows counts as progress, so that the run does not end before it has them all.
-        return float(np.log((state.loss + floor) * state.memory.stride / len(problem.shares)))
+        return float(np.log((loss + _floor(state)) * state.memory.stride))
 
     def _carry_on(
         self, hidden: Floats, output: Floats, old_hidden: Floats, old_output: Floats
@@ -183,6 +191,10 @@ class CooperativePSO(Optimizer):
         )
         units.sweep(*_informative_rows(units, errors, rng), plan, visit)
         return int(plan.tally[kernels.cooperative.SCORED])
+
+
+def _floor(state: State) -> float:
+    return _NEGLIGIBLE * state.first_loss + 1e-300
 
 
 def _load(units: Units, layers: Layers) -> NDArray[np.bool_]:

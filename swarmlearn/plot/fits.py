@@ -28,13 +28,15 @@ def loss_curves(
     if by not in _X_LABELS:
         raise ValueError(f"A loss cannot be plotted by {by!r}. {suggest(by, _X_LABELS)}")
     records = {name: _record(fit) for name, fit in named(fits).items()}
+    if idle := [name for name, record in records.items() if not len(record.loss_curve)]:
+        raise ValueError(f"{idle[0]!r} did no iteration, so it has no curve.")
     ax, lines = one_axes(ax), []
     for record in records.values():
         counts = np.arange(1, len(record.loss_curve) + 1)
         x = {"iteration": counts, "evaluation": record.eval_curve, "time": record.time_curve}[by]
         lines += ax.plot(x, record.loss_curve, marker="." if len(counts) < 30 else None)
     ax.set(xlabel=_X_LABELS[by], ylabel="Loss", xscale="linear" if by == "iteration" else "log")
-    if all(min(record.loss_curve, default=1) > 0 for record in records.values()):
+    if all(min(record.loss_curve) > 0 for record in records.values()):
         ax.set_yscale("log")
     legend(ax, lines, list(records))
     return ax
@@ -43,6 +45,8 @@ def loss_curves(
 def _record(fit: Any) -> Any:
     if isinstance(fit, Pipeline):
         return _record(fit[-1])
+    if hasattr(fit, "best_estimator_"):
+        return _record(fit.best_estimator_)
     if hasattr(fit, "loss_curve"):
         return fit
     check_is_fitted(fit, "state_")

@@ -114,3 +114,11 @@ def test_the_metric_sees_the_original_rows_and_only_given_weights(weights):
 def test_a_bad_metric_is_refused_before_training(metric, message):
     with pytest.raises(ValueError, match=message):
         trained(metric, y, callback=lambda state: pytest.fail("trained"))
+
+
+def test_predictions_outside_the_metrics_domain_lose_no_fit():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    y = np.exp(2 * X[:, 0])
+    with pytest.warns(UserWarning, match="fit log y"):
+        model = PSOMLPRegressor(metric="neg_mean_gamma_deviance", random_state=0).fit(X, y)
+    assert np.array_equal(model.predict(X), PSOMLPRegressor(random_state=0).fit(X, y).predict(X))

@@ -128,11 +128,22 @@ def test_a_very_rare_class_does_not_derail_the_first_sweep():
     assert PSOMLPClassifier(random_state=0).fit(X, y).loss_curve_[0] < 1.2
 
 
-def test_a_large_table_is_thinned_at_first_and_whole_at_last():
-    X = np.random.default_rng(0).normal(size=(100_000, 2))
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_a_large_table_is_thinned_at_first_and_whole_at_last(early_stopping):
+    X = np.random.default_rng(0).normal(size=(120_000, 2))
     y, strides = X[:, 0] * X[:, 1] > 0, []
     model = PSOMLPClassifier(
         8, callback=lambda state: strides.append(state.memory.stride), random_state=0
     )
-    assert model.fit(X, y).score(X, y) > 0.99
+    assert model.set_params(early_stopping=early_stopping).fit(X, y).score(X, y) > 0.99
     assert (strides[0], strides[-2]) == (4, 1)
+
+
+def test_early_stopping_measures_gains_as_shares_too():
+    X, y = make_friedman1(3000, 5, noise=0.1, random_state=0)
+    assert held_out(PSOMLPRegressor(early_stopping=True), X, y) > 0.998
+
+
+def test_a_deep_network_trains_the_first_layer_that_it_is_given():
+    X, y = make_friedman1(1000, 10, random_state=0)
+    assert held_out(PSOMLPRegressor((20, 20), initializer="random_range"), X, y) > 0.97
