@@ -130,7 +130,9 @@ class Descent:
         self.on_a_line, self.n_misses = False, 0
         above_rounding = np.sqrt(1e3 * _EPS * abs(self.loss))
         self.reach = float(max(_REACH * np.sqrt(np.mean(step**2)), above_rounding))
-        self.done = bool(np.abs(self.directions @ step).max() < _SHORTEST_STEP)
+        # A step down a cliff, as from an infeasible point, can make the next differences overflow.
+        in_range = self.reach * np.abs(self.directions).max() < 1 / _EPS
+        self.done = not (in_range and np.abs(self.directions @ step).max() >= _SHORTEST_STEP)
 
 
 @dataclass(eq=False)

@@ -20,7 +20,7 @@ _MAX_GROWTH = 20
 _IDLE_SCANS = 3
 _NEW_PLACE = 1e-5
 # Beyond these, axes cannot be learnt from a small swarm, and differences need too much memory.
-_MAX_DIMS_FOR_AXES, _MAX_DIMS_FOR_DESCENT = 100, 1000
+_MAX_DIMS_FOR_AXES, _MAX_DIMS_FOR_LOCAL_SEARCH = 100, 1000
 
 
 @dataclass(eq=False)
@@ -70,8 +70,8 @@ class PrincipalAxesPSO(Optimizer):
     - Between iterations, quasi-Newton descents run from the swarm's best and from random points,
       and each new best is scanned along every coordinate.
 
-    Above 100 dimensions it keeps to the coordinate axes and does not scan, and above 1,000 it does
-    not descend. It never looks at its budget, so a longer run begins as a shorter one does.
+    Above 100 dimensions it keeps to the coordinate axes, and above 1,000 it has no local
+    searches. It never looks at its budget, so a longer run begins as a shorter one does.
 
     Parameters
     ----------
@@ -104,8 +104,9 @@ class PrincipalAxesPSO(Optimizer):
 
     def budget(self, problem: Problem) -> Stopping:
         # A scan takes an iteration for each coordinate, and may gain nothing.
-        scan = problem.n_dims if problem.n_dims <= _MAX_DIMS_FOR_AXES else 0
-        return Stopping(max_iter=1000 + 50 * scan, n_iter_no_change=100 + _IDLE_SCANS * scan)
+        scan = problem.n_dims if problem.n_dims <= _MAX_DIMS_FOR_LOCAL_SEARCH else 0
+        max_iter = 1000 + 50 * min(scan, 100)
+        return Stopping(max_iter=max_iter, n_iter_no_change=100 + _IDLE_SCANS * scan)
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
         scale, bounds = run.problem.start_scale, run.problem.bounds
@@ -159,7 +160,7 @@ class PrincipalAxesPSO(Optimizer):
             campaign.n_particles = min(round(self.growth * campaign.n_particles), largest)
             campaign.flight = None
         due = ended or campaign.n_local_evals < self.local_share * state.n_evals
-        if due and self.local_share and len(campaign.low) <= _MAX_DIMS_FOR_DESCENT:
+        if due and self.local_share and len(campaign.low) <= _MAX_DIMS_FOR_LOCAL_SEARCH:
             from_best = ended or campaign.n_descents % 3 == 0
             start = flight.best_x if from_best else _scatter(campaign, 1, state.rng)[0]
             campaign.local = _descent(campaign, start)
@@ -193,8 +194,6 @@ def _next_local_search(campaign: Campaign, state: State) -> Descent | Scan | Non
     local = campaign.local
     if local and not (local.done or (isinstance(local, Descent) and local.lags(state.best_loss))):
         return local
-    if len(campaign.low) > _MAX_DIMS_FOR_AXES:
-        return None
     if np.abs(state.best_x - campaign.scanned_x).max() > _NEW_PLACE:
         if isinstance(local, Scan):
             return _descent(campaign, state.best_x)

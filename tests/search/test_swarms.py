@@ -83,3 +83,8 @@ def test_the_boxs_kernel_matches_its_definition(seed):
     x = low - whole / 2 + (points + 1) / 2 * (high - low + whole)
     expected = np.clip(np.where(whole, np.round(x), x), low, high)
     np.testing.assert_allclose(Box(np.c_[low, high], whole).decode(points), expected, atol=1e-12)
+
+
+def test_scans_solve_hundreds_of_integers():
+    options = {"integrality": True, "batched": True, "max_evals": 25_000, "random_state": 0}
+    assert minimize(sphere, [(-5, 5)] * 200, **options).fun == 0
