@@ -1,5 +1,7 @@
 """A user's bounds and integer variables, which optimizers see as the cube [−1, 1]ⁿ."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import Bounds
@@ -77,8 +79,13 @@ def _limits(bounds: ArrayLike | Bounds) -> Floats:
         limits = np.array(pairs, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{expected}.") from error
+    hint = "For an array of lows and one of highs, pass scipy.optimize.Bounds(low, high)."
     if limits.shape[1:] != (2,) or not len(limits):
-        raise ValueError(f"{expected}, not of shape {limits.shape}.")
+        raise ValueError(f"{expected}, not of shape {limits.shape}. {hint}")
+    is_two_arrays = isinstance(bounds, tuple) and [*map(type, bounds)] == [np.ndarray] * 2
+    if is_two_arrays and limits[0, 1] != limits[1, 0] and (limits[0] < limits[1]).all():
+        # This is how pyswarms takes bounds, and with two variables the shape cannot tell.
+        warnings.warn(f"Each array in bounds is one variable's (low, high). {hint}", stacklevel=5)
     for variable, (low, high) in enumerate(limits.tolist()):
         if not -np.inf < low <= high < np.inf:
             raise ValueError(

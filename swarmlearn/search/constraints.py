@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+from scipy.sparse import csr_array
 
 from swarmlearn.core import Floats
 from swarmlearn.search.box import Box
@@ -16,6 +17,7 @@ _NEWTON_STEPS = 8
 _DIFFERENCE = 1e-7  # In the cube.
 _MARGIN = 1e-12  # Aim this far inside an inequality, in the cube, so that rounding cannot break it.
 _RIDGE = 1e-12
+_ROUNDING = 1e-15  # As a share of an equality's limit. It can be met no more closely than this.
 
 
 class _Limits(NamedTuple):
@@ -80,7 +82,7 @@ class Constraints:
         return np.hstack(values), low, high
 
     def _beyond_tolerance(self, values: Floats, low: Floats, high: Floats) -> Floats:
-        allowed = np.where(low == high, self._tolerance, 0.0)
+        allowed = np.where(low == high, np.maximum(self._tolerance, _ROUNDING * np.abs(low)), 0.0)
         return np.asarray(np.maximum(np.abs(_gaps(values, low, high)) - allowed, 0.0))
 
     def _slopes(self, points: Floats, values: Floats, movable: Any) -> Floats:
@@ -128,7 +130,8 @@ def _limits(constraint: Constraint, n_variables: int) -> _Limits:
     elif isinstance(constraint, LinearConstraint):
         if (n_columns := constraint.A.shape[1]) != n_variables:
             raise ValueError(f"A LinearConstraint has {n_columns} columns, not {n_variables}.")
-        function = partial(_product, constraint.A)
+        # A dense product would round a point's value differently in each size of batch.
+        function = partial(_product, csr_array(constraint.A))
     elif isinstance(constraint, Bounds):
         function = partial(np.asarray)
     else:

@@ -63,7 +63,8 @@ def minimize(
         As in SciPy. Points are moved onto constraints that they break, by finite differences.
         ``fun`` sees only feasible points.
     equality_tol : float, default=1e-8
-        How closely equalities must hold. Inequalities hold exactly.
+        How closely equalities must hold, or 1e-15 of their limit if that is more. Inequalities
+        hold exactly.
     max_iter : int, "auto" or None, default="auto"
         "auto" is the optimizer's own budget, or no limit with ``max_evals`` or ``max_time``.
     max_evals : int or None, default=None

@@ -15,7 +15,8 @@ def batch_values(answer: Any, n_points: int) -> Floats:
             f"Expected one value for each point, in shape ({n_points},), not {values.shape}. "
             "The points are the rows."
         )
-    return values if values.dtype.kind in "fiub" else point_values(values.tolist())
+    values = values if values.dtype.kind in "fiub" else point_values(values.tolist())
+    return np.where(answer.mask, np.nan, values) if np.ma.isMaskedArray(answer) else values
 
 
 def point_values(answers: list[Any]) -> Floats:
@@ -31,4 +32,4 @@ def _number(answer: Any) -> float:
         raise ValueError(f"The objective must return one number, in shape (), not {value.shape}.")
     if value.dtype.kind == "c" or not hasattr(value.item(), "__float__"):
         raise TypeError(f"The objective must return a real number, not {answer!r}.")
-    return float(value.item())
+    return np.nan if np.ma.is_masked(answer) else float(value.item())

@@ -88,3 +88,20 @@ def test_a_constraint_that_is_nan_is_broken():
 def test_bad_constraints_are_refused(constraint, message):
     with pytest.raises((TypeError, ValueError), match=message):
         minimize(sphere, BOX, constraints=constraint)
+
+
+def test_a_descent_from_an_infeasible_point_does_not_overflow():
+    sides = [LinearConstraint([1.1, 1, 1], lb=1), LinearConstraint([1.1, 1, 1], ub=1)]
+    for seed in range(3):
+        result = minimize(sphere, BOX, constraints=sides, max_evals=3000, random_state=seed)
+        assert result.fun == pytest.approx(2.1**2 / 3.21, rel=0.1)
+
+
+@pytest.mark.parametrize("size", [1, 1e12])
+def test_equalities_too_large_for_the_tolerance_are_met_to_rounding(size):
+    matrix = np.random.default_rng(0).random((4, 8))
+    totals = matrix @ np.full(8, size / 2)
+    options = {"constraints": LinearConstraint(matrix, totals, totals), "random_state": 0}
+    result = minimize(lambda x: sphere(2 * x / size), [(0, size)] * 8, max_evals=600, **options)
+    assert result.nfev > 550
+    assert result.maxcv <= max(1e-8, 1e-15 * totals.max())

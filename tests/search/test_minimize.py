@@ -347,3 +347,22 @@ def test_an_exception_arrives_with_the_best_point_and_can_be_resumed(optimizer, 
     assert sphere(result.x) == result.fun == min(spy.values)
     assert (result.nfev, result.success, result.stop_reason) == (n_good, False, "error")
     assert minimize(sphere, BOX, resume=result, max_iter=200).fun < 1e-4
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_masked_value_never_wins(batched):
+    def masked(x):
+        return np.ma.masked_where(x[..., 0] < 2, sphere(x))[()]
+
+    result = minimize(masked, BOX, batched=batched, max_evals=1500, random_state=0)
+    assert result.x[0] >= 2
+    assert result.fun == pytest.approx(1, abs=0.1)
+
+
+def test_arrays_of_lows_and_highs_are_not_taken_for_pairs_in_silence():
+    with pytest.warns(UserWarning, match=r"Bounds\(low, high\)") as caught:
+        minimize(sphere, (np.array([-5, 0]), np.array([5, 10])), max_evals=1)
+    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match=r"Bounds\(low, high\)"):
+        minimize(sphere, (np.zeros(3), np.ones(3)))
+    minimize(sphere, (np.array([-5, 5]), np.array([0, 3])), max_evals=1)
