@@ -1,11 +1,12 @@
 """SciPy's constraint objects: how far points break them, and moving points onto them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, nnls
 from scipy.sparse import csr_array
 
 from swarmlearn.core import Floats
@@ -16,7 +17,7 @@ Constraint: TypeAlias = LinearConstraint | NonlinearConstraint | Bounds | dict[s
 _NEWTON_STEPS = 8
 _DIFFERENCE = 1e-7  # In the cube.
 _MARGIN = 1e-12  # Aim this far inside an inequality, in the cube, so that rounding cannot break it.
-_RIDGE = 1e-12
+_CONTRADICTION = 1e-10  # The residual at which a step is 1e5 times as long as the largest gap.
 _ROUNDING = 1e-15  # As a share of an equality's limit. It can be met no more closely than this.
 
 
@@ -52,19 +53,20 @@ class Constraints:
         """Move infeasible points by the shortest Newton steps. Integers stay where they are."""
         points, rows = points.copy(), np.arange(len(points))
         movable = np.flatnonzero(~self._box.whole[self._box.free])
-        held: Any = False  # The constraints that each point has broken, and now keeps to.
         for _ in range(_NEWTON_STEPS if len(movable) else 0):
             values, low, high = self._measure(points[rows])
             broken = self._beyond_tolerance(values, low, high) > 0
             going_on = broken.any(axis=1) & np.isfinite(values).all(axis=1)
-            rows, values, held = rows[going_on], values[going_on], (held | broken)[going_on]
+            rows, values = rows[going_on], values[going_on]
             if not len(rows):
                 break
-            slopes = self._slopes(points[rows], values, movable) * held[:, :, None]
-            margins = _MARGIN * np.linalg.norm(slopes, axis=2) * (low < high)
-            gaps = _gaps(values, low + margins, high - margins)
-            where = np.ix_(rows, movable)
-            points[where] = _newton_step(points[where], slopes, gaps)
+            slopes = self._slopes(points[rows], values, movable)
+            lengths = np.linalg.norm(slopes, axis=2)
+            lengths[lengths == 0] = np.nan  # No step can change such a constraint.
+            normals, margins = slopes / lengths[:, :, None], _MARGIN * (low < high)
+            least, most = (low - values) / lengths + margins, (high - values) / lengths - margins
+            for row, *planes in zip(rows, normals, least, most, strict=True):
+                points[row, movable] = _project(points[row, movable], *planes)
         return points
 
     def _measure(self, points: Floats) -> tuple[Floats, Floats, Floats]:
@@ -102,20 +104,26 @@ def _gaps(values: Floats, low: Floats, high: Floats) -> Floats:
     return np.where(np.isnan(gaps), np.inf, gaps)
 
 
-def _newton_step(points: Floats, slopes: Floats, gaps: Floats) -> Floats:
-    """Close the gaps to first order. Variables that meet a wall stop, and the rest make up."""
-    for _ in range(3):
-        lengths = np.linalg.norm(slopes, axis=2)
-        lengths[lengths == 0] = np.inf
-        normals = slopes / lengths[:, :, None]
-        gram = normals @ normals.mT + _RIDGE * np.eye(gaps.shape[1])
-        aims = points + (normals.mT @ np.linalg.solve(gram, (gaps / lengths)[:, :, None]))[:, :, 0]
-        moved = np.clip(aims, -1, 1)
-        gaps = gaps - (slopes @ (moved - points)[:, :, None])[:, :, 0]
-        points, slopes = moved, slopes * (moved == aims)[:, None]
-        if (moved == aims).all():
-            break
-    return points
+def _project(point: Floats, normals: Floats, least: Floats, most: Floats) -> Floats:
+    """Take the shortest step in the cube with ``least ≤ normals @ step ≤ most``.
+
+    Its dual is non-negative least squares (Lawson and Hanson's least-distance programming).
+    """
+    walls = np.eye(len(point))
+    sides = np.concatenate([normals, -normals, walls, -walls])
+    needs = np.concatenate([least, -most, -1 - point, point - 1])
+    within_reach = needs > -2 * np.sqrt(len(point))
+    sides, needs = sides[within_reach], needs[within_reach]
+    if not 0 < (scale := needs.max()) < np.inf:
+        return point
+    system, target = np.vstack([sides.T, needs / scale]), np.append(np.zeros(len(point)), 1.0)
+    # If no step meets them all, make for the broken ones. The solver may say so by raising.
+    step = needs[needs > 0] @ sides[needs > 0] / np.sum(needs > 0)
+    with suppress(np.linalg.LinAlgError, RuntimeError):
+        residual = target - system @ nnls(system, target)[0]
+        if residual[-1] > _CONTRADICTION:
+            step = -scale * residual[:-1] / residual[-1]
+    return np.asarray(np.clip(point + step, -1, 1))
 
 
 def _limits(constraint: Constraint, n_variables: int) -> _Limits:

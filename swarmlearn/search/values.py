@@ -16,7 +16,8 @@ def batch_values(answer: Any, n_points: int) -> Floats:
             "The points are the rows."
         )
     values = values if values.dtype.kind in "fiub" else point_values(values.tolist())
-    return np.where(answer.mask, np.nan, values) if np.ma.isMaskedArray(answer) else values
+    is_masked = isinstance(answer, np.ma.MaskedArray)
+    return np.where(answer.mask, np.nan, values) if is_masked else values
 
 
 def point_values(answers: list[Any]) -> Floats:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, linprog
 from scipy.sparse import csr_array
 from search.functions import BOX, SWARMS, Spy, sphere
 
@@ -90,11 +90,10 @@ def test_bad_constraints_are_refused(constraint, message):
         minimize(sphere, BOX, constraints=constraint)
 
 
-def test_a_descent_from_an_infeasible_point_does_not_overflow():
+def test_inequalities_that_leave_no_room_between_them_are_met():
     sides = [LinearConstraint([1.1, 1, 1], lb=1), LinearConstraint([1.1, 1, 1], ub=1)]
-    for seed in range(3):
-        result = minimize(sphere, BOX, constraints=sides, max_evals=3000, random_state=seed)
-        assert result.fun == pytest.approx(2.1**2 / 3.21, rel=0.1)
+    result = minimize(sphere, BOX, constraints=sides, max_evals=600, random_state=0)
+    assert result.fun == pytest.approx(2.1**2 / 3.21, rel=0.1)
 
 
 @pytest.mark.parametrize("size", [1, 1e12])
@@ -105,3 +104,14 @@ def test_equalities_too_large_for_the_tolerance_are_met_to_rounding(size):
     result = minimize(lambda x: sphere(2 * x / size), [(0, size)] * 8, max_evals=600, **options)
     assert result.nfev > 550
     assert result.maxcv <= max(1e-8, 1e-15 * totals.max())
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_more_inequalities_than_variables_lead_to_the_best_vertex(seed):
+    rng = np.random.default_rng(seed)
+    matrix, costs = rng.random((15, 8)), -rng.random(8)
+    most = 0.3 * matrix.sum(axis=1)
+    options = {"constraints": LinearConstraint(matrix, ub=most), "random_state": seed}
+    result = minimize(lambda x: x @ costs, [(0, 1)] * 8, max_evals=4000, **options)
+    assert result.fun == pytest.approx(linprog(costs, matrix, most, bounds=(0, 1)).fun, abs=0.01)
+    assert result.nfev == 4000

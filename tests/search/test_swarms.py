@@ -8,7 +8,7 @@ from search.functions import rastrigin, sphere
 
 from swarmlearn import minimize
 from swarmlearn.optimizers import ComprehensivePSO, PrincipalAxesPSO
-from swarmlearn.optimizers.local_search import Fold
+from swarmlearn.optimizers.local_search import Descent, Fold
 from swarmlearn.search.box import Box
 
 ROTATION = ortho_group.rvs(8, random_state=0)
@@ -88,3 +88,11 @@ def test_the_boxs_kernel_matches_its_definition(seed):
 def test_scans_solve_hundreds_of_integers():
     options = {"integrality": True, "batched": True, "max_evals": 25_000, "random_state": 0}
     assert minimize(sphere, [(-5, 5)] * 200, **options).fun == 0
+
+
+@pytest.mark.parametrize("height", [1e300, np.inf])
+def test_a_descent_ends_when_it_steps_down_a_cliff(height):
+    descent = Descent(np.zeros(2), np.eye(2), Fold(-1, 1), loss=height, gradient=np.ones(2) * 1e-3)
+    descent.on_a_line = True
+    descent.tell(descent.ask(None), np.full(6, 1e299))
+    assert descent.done
