@@ -58,7 +58,8 @@ class ARX(Validation):
         Whether to move a linear model's coefficients to lower the free-run error. "auto" does so
         as far as held-out parts of the record gain by it.
     repair_outliers : bool, default=True
-        Whether a linear model's fit finds outliers in y, and keeps them out of the lags too.
+        Whether the fit finds outliers in y, and keeps them out of the lags too. For a nonlinear
+        model, only spikes larger than the output's usual range count.
     max_order : int or "auto", default="auto"
         The highest na and nb searched: 10, or less for a short record.
     max_delay : int or "auto", default="auto"
@@ -87,7 +88,8 @@ class ARX(Validation):
         For a nonlinear model, those of a small step from the operating point.
     poles_ : ndarray of complex
         Largest first, without those at zero. Only for a linear model.
-    is_stable_, is_linear_ : bool
+    is_linear_, is_stable_ : bool
+        The second is only for a linear model.
     u_offset_, y_offset_ : ndarray
         The operating point: the mean inputs, and the outputs that they lead to.
     free_run_fit_, one_step_fit_, held_out_fit_ : ndarray of shape (n_outputs,)
@@ -145,7 +147,7 @@ class ARX(Validation):
             choices = settings, self._regressor(), self._optimizer(), private_rng(self.random_state)
             found = Identification(low, high, *choices).run(record)
             self._keep(found)
-            self._remember(record if self.is_linear_ else self.dynamics_.lessons(record)[0])
+            self._remember(record if self.is_linear_ else self.dynamics_.lessons(found.record)[0])
             for message in still + self._judge(found, high):
                 self.cautions_.append(message)
                 warnings.warn(message, cautions.IdentificationWarning, stacklevel=2)
@@ -248,10 +250,11 @@ class ARX(Validation):
         if self.is_linear_:
             longest = int(np.diff(found.record.edges).max())
             self.cautions_ += cautions.about_poles(self.dynamics_.equations.radius(), longest)
-        if not is_auto(self.delay):
-            return []
-        names = self.output_names_, self.input_names_
-        return list(cautions.about_delays(found.structure, high, residuals, *names))
+        grave = list(cautions.about_glitches(found.record, self.free_run_fit_, self.input_names_))
+        if is_auto(self.delay):
+            names = self.output_names_, self.input_names_
+            grave += cautions.about_delays(found.structure, high, residuals, *names)
+        return grave
 
     def _set_dynamics(self, dynamics: Dynamics) -> None:
         self.dynamics_, self.rest_ = dynamics, np.zeros(dynamics.used.shape[1])

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from swarmlearn.core import Floats
 from swarmlearn.sysid.diagnostics import ResidualTests, correlate
+from swarmlearn.sysid.pilot import usual_ranges
 from swarmlearn.sysid.record import FEW_MOVES, Record
 from swarmlearn.sysid.structure import Flags, Structure
 
@@ -13,6 +15,8 @@ _SAMPLES_TO_SEEK_IN = 8_000
 _RICH_LAGS, _NO_POWER = 6, 1e-8  # That many lags of a rich input are far from dependent.
 _LOCKSTEP = 0.99
 _STRICT_LEVEL = 0.001
+_GLITCH = 5  # In usual ranges, from an input's median.
+_GOOD_FIT = 80
 
 
 class IdentificationWarning(UserWarning):
@@ -55,6 +59,18 @@ def about_inputs(record: Record, inputs: list[str]) -> Iterator[str]:
     alike = abs(correlate(record, 0)[0, record.n_outputs :, record.n_outputs :]) > _LOCKSTEP
     for a, b in np.argwhere(np.triu(alike, 1)):
         yield f"{inputs[a]} and {inputs[b]} move together, so their effects cannot be told apart."
+
+
+def about_glitches(record: Record, free_run_fit: Floats, inputs: list[str]) -> Iterator[str]:
+    """Name wild values of the inputs, unless a good fit shows that the plant felt them."""
+    if free_run_fit.min() >= _GOOD_FIT:
+        return
+    for name, u, usual in zip(inputs, record.u, usual_ranges(record.u), strict=True):
+        if (distances := abs(u - np.median(u))).max() > _GLITCH * usual:
+            yield (
+                f"{name} is far outside its usual range at sample {distances.argmax()}. Inputs are "
+                "taken as exact, so if that is a glitch, it hides their effect: mend it or cut it."
+            )
 
 
 def about_poles(radius: float, n_samples: int) -> Iterator[str]:

@@ -55,11 +55,15 @@ class Identification(NamedTuple):
         found = self._linear(record, *self._structure(record))
         return found or self._nonlinear(record)
 
-    def _structure(self, record: Record) -> tuple[Pilot, Structure]:
+    def _pilot(self, record: Record) -> tuple[Pilot, Spaces, Record]:
+        """Give the first model, the structures allowed, and the samples that judge them."""
         spaces = Spaces.between(self.low, self.high)
         depth = spaces.depth
         excerpt = record.rested(depth).awake(depth).excerpt(_SEARCH_SAMPLES, depth)
-        pilot = fit_pilot(excerpt, spaces, self.settings.repair_outliers)
+        return fit_pilot(excerpt, spaces, self.settings.repair_outliers), spaces, excerpt
+
+    def _structure(self, record: Record) -> tuple[Pilot, Structure]:
+        pilot, spaces, excerpt = self._pilot(record)
         if not self._searches:
             return pilot, self.low
         stopping = Stopping(max_iter=self.settings.max_iter, n_iter_no_change=_PATIENCE)
@@ -103,12 +107,18 @@ class Identification(NamedTuple):
         return refinement.refine(excerpt, structure, stable, wish is True or stable is not plain)
 
     def _nonlinear(self, record: Record) -> Identified:
-        # What a linear model takes for outliers may be the very thing to learn.
+        wide = self._replace(low=nonlinear.doubled(self.low), high=nonlinear.doubled(self.high))
+        spikes = np.zeros(record.y.shape, bool)
+        if self.settings.repair_outliers:
+            squared = nonlinear.with_squares(record)
+            spikes, y = nonlinear.gross_spikes(squared, wide._pilot(squared)[0])
+            record = record.with_outputs(y)
+        # Whatever else a linear model takes for outliers may be the very thing to learn.
         settings = self.settings.replace(repair_outliers=False)
         base = self._replace(regressor=LinearRegression(), settings=settings)
         pilot, structure = base._structure(record)
         if not self.low.nb.any() and not self.low.delay.any():
-            wide = base._replace(low=nonlinear.doubled(self.low), high=nonlinear.doubled(self.high))
+            wide = base._replace(low=wide.low, high=wide.high)
             structure = nonlinear.merged(wide._structure(nonlinear.with_squares(record))[1])
         found = base._linear(record, pilot, structure)
         assert found is not None
@@ -123,4 +133,5 @@ class Identification(NamedTuple):
             regression=unfitted._replace(regressors=dynamics.corrections),
             standard_errors=np.full(structure.used.sum(), np.nan),
             held_out_fit=fit,
+            outliers=spikes,
         )

@@ -6,11 +6,21 @@ from swarmlearn.core import Floats
 from swarmlearn.sysid.diagnostics import percent_fit
 from swarmlearn.sysid.drift import EXACT
 from swarmlearn.sysid.dynamics import Dynamics
+from swarmlearn.sysid.pilot import Pilot
 from swarmlearn.sysid.record import Record
 from swarmlearn.sysid.regression import Regression
-from swarmlearn.sysid.structure import Structure
+from swarmlearn.sysid.structure import Flags, Structure
 
 _MARGIN = 0.1  # How far the outputs may leave their measured range, as a share of it.
+_PEAKING = 3  # How far a real peak may outgrow the pilot's prediction of it.
+
+
+def gross_spikes(record: Record, pilot: Pilot) -> tuple[Flags, Floats]:
+    """Find the spikes that are too large for a nonlinearity, and give the outputs without them."""
+    expected = pilot.repair(record).despiked.y
+    peaks = abs(expected - np.median(expected, axis=1, keepdims=True))
+    gross = abs(record.y - expected) > pilot.ranges[:, None] + _PEAKING * peaks
+    return gross, np.where(gross, expected, record.y)
 
 
 def corrected(linear: Dynamics, unfitted: Regression, record: Record, fed_back: bool) -> Dynamics:

@@ -86,14 +86,14 @@ def by_one_step(moments: Moments, spaces: Spaces, table: Ints, penalty: float) -
 def without_wild_values(record: Record) -> Record:
     """Put the local median in place of outputs that leave it by more than their usual range."""
     smooth = _local_median(record.y)
-    wild = abs(record.y - smooth) > _ranges(record)[:, None]
+    wild = abs(record.y - smooth) > usual_ranges(record.y)[:, None]
     return record.with_outputs(np.where(wild, smooth, record.y))
 
 
 def fit_pilot(record: Record, spaces: Spaces, repairs: bool) -> Pilot:
     """Fit, take out the outliers that the fit reveals, and repeat until they stay the same."""
     mended, flagged = record, np.zeros(record.y.shape, bool)
-    ranges = _ranges(record) if repairs else np.full(record.n_outputs, np.inf)
+    ranges = usual_ranges(record.y) if repairs else np.full(record.n_outputs, np.inf)
     smallest = _SMALLEST_OUTLIER * ranges
     second_order = 2 * np.eye(len(spaces), len(spaces[0].low), dtype=np.int64)
     table = np.array([space.confine(row) for space, row in zip(spaces, second_order, strict=True)])
@@ -115,8 +115,9 @@ def _local_median(y: Floats) -> Floats:
     return np.asarray(median_filter(y, (1, _WINDOW), mode="mirror"))
 
 
-def _ranges(record: Record) -> Floats:
-    low, high = np.quantile(record.y, [0.05, 0.95], axis=1)
+def usual_ranges(signals: Floats) -> Floats:
+    """Give the range of each row's middle 90%, or infinity if that is a single value."""
+    low, high = np.quantile(signals, [0.05, 0.95], axis=1)
     return np.where(high > low, high - low, np.inf)
 
 

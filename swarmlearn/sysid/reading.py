@@ -18,8 +18,10 @@ class Layout(NamedTuple):
     is_flat: bool
 
     @classmethod
-    def of(cls, table: Any, letter: str) -> Self:
-        values, names = _values(table, letter), _names(table)
+    def of(cls, table: Any, letter: str, keeps_names: bool = True) -> Self:
+        if hasattr(table, "columns") and hasattr(table, "dtypes"):
+            _refuse_times(table, letter)
+        values, names = _values(table, letter), _names(table) if keeps_names else []
         width = values.shape[1] if values.ndim == 2 else 1
         numbered = [f"{letter}{column + 1}" for column in range(width)] if width > 1 else [letter]
         return cls(letter, names or numbered, bool(names), values.ndim == 1)
@@ -46,7 +48,11 @@ class Layout(NamedTuple):
 
 
 def layouts(u: Any, y: Any) -> tuple[Layout, Layout]:
-    return Layout.of(experiments(u)[0], "u"), Layout.of(experiments(y)[0], "y")
+    """Number the signals instead if two share a name, which would merge their terms."""
+    u, y = experiments(u)[0], experiments(y)[0]
+    names = Layout.of(u, "u").names + Layout.of(y, "y").names
+    distinct = len(set(names)) == len(names)
+    return Layout.of(u, "u", distinct), Layout.of(y, "y", distinct)
 
 
 def is_several(data: Any) -> bool:
@@ -93,7 +99,10 @@ def split_at_gaps(u: Any, y: Any) -> tuple[list[Any], list[Any]]:
 def _pairs(u: Any, y: Any) -> list[tuple[Any, Any]]:
     us, ys = experiments(u), experiments(y)
     if len(us) != len(ys):
-        raise ValueError(f"u holds {len(us)} experiment(s), but y holds {len(ys)}.")
+        raise ValueError(
+            f"u holds {len(us)} experiment(s), but y holds {len(ys)}. Each array in a list is an "
+            "experiment, so stack a list of rows with np.array."
+        )
     pairs = list(zip(us, ys, strict=True))
     for number, (a, b) in enumerate(pairs):
         if (n_u := len(_values(a, "u"))) != (n_y := len(_values(b, "y"))):
@@ -117,6 +126,16 @@ def _values(table: Any, label: str) -> Floats:
         table = np.ma.filled(table.astype(np.float64), np.nan)
     options = {"dtype": np.float64, "ensure_2d": False, "ensure_all_finite": False}
     return np.asarray(check_array(table, input_name=label, **options))
+
+
+def _refuse_times(table: Any, label: str) -> None:
+    """Name a DataFrame's column of timestamps, which a log often brings along."""
+    for name, dtype in zip(table.columns, table.dtypes, strict=True):
+        if str(dtype).lower().startswith(("date", "time", "duration")):
+            raise ValueError(
+                f"Column {name!r} of {label} holds times, and not a signal. Leave it out, and "
+                "give the spacing as sample_time."
+            )
 
 
 def _names(table: Any) -> list[str]:

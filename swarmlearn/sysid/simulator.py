@@ -96,6 +96,10 @@ class Simulator(Stored, RegressorMixin, BaseEstimator):  # type: ignore[misc]
             time_constant = -1 / np.log(np.clip(self.dynamics_.equations.radius(), 0.1, 0.9999))
             settled = 2 * self._depth + _TIME_CONSTANTS_TO_SETTLE * time_constant
             n_samples = int(np.clip(settled, *_STEP_SAMPLES))
+        if index(n_samples) < 1:
+            raise ValueError(f"n_samples must be at least 1, but is {n_samples}.")
+        if np.shape(size) not in [(), (len(self.input_names_),)]:
+            raise ValueError(f"size must be one number, or one for each of {self.input_names_}.")
         held = np.tile(self.rest_[n_outputs:, None], n_samples)
         steps = np.diag(size / self.scaling_.spread[n_outputs:])
         runs = np.array([self._run(rest, held + step[:, None]) for step in steps])

@@ -256,3 +256,21 @@ def test_any_swarm_can_search(optimizer):
 def test_a_seed_repeats_the_fit():
     u, y = single([0, 1, 0.5], [1, -1.5, 0.7], sensor_noise=0.3)
     assert_array_equal(*(ARX(random_state=3).fit(u, y).coef_ for _ in range(2)))
+
+
+@pytest.mark.parametrize(("pole", "size"), [(0.8, 20), (0.8, -9999), (0, 20)])
+def test_a_nonlinear_model_survives_spikes(pole, size):
+    u = levels(1000, 1)[:, 0]
+    clean = lfilter([0, 0, 1 - pole], [1, -pole], np.tanh(u))
+    y, spikes = clean + np.random.default_rng(0).normal(0, 0.02, len(u)), np.arange(53, 1000, 71)
+    y[spikes] += size
+    plant = ARX(regressor=PSOMLPRegressor(), random_state=0).fit(u, y)
+    assert plant.outliers_[:, 0].tolist() == spikes.tolist()
+    assert relative_error(plant.simulate(u)[20:], clean[20:]) < 0.08
+
+
+@pytest.mark.parametrize("power", [2, 3])
+def test_the_peaks_of_a_nonlinearity_are_not_spikes(power):
+    u = np.random.default_rng(0).normal(size=600)
+    y = lfilter([0, 1], [1, -0.3], u**power)
+    assert not len(ARX(regressor=PSOMLPRegressor(), random_state=0).fit(u, y).outliers_)

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from sklearn.base import clone
 from sysid.plants import reference, single
 
@@ -157,3 +158,31 @@ def test_lags_by_hand():
     assert y.tolist() == [40, 50]
     with pytest.raises(ValueError, match="too short"):
         make_lags([1, 2], [1, 2], delay=2)
+
+
+def test_a_glitch_in_an_input_is_named_unless_the_plant_felt_it():
+    u, y = single([0, 1], [1, -0.8], sensor_noise=0.05)
+    glitch = 9999.0 * (np.arange(len(u)) == 200)
+    with pytest.warns(IdentificationWarning, match="u is far outside .* sample 200"):
+        ARX(random_state=0).fit(u + glitch, y)
+    ARX(random_state=0).fit(u + glitch, y + lfilter([0, 1], [1, -0.8], glitch))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_column_of_timestamps_is_named(frame):
+    times = np.arange(len(U)).astype("datetime64[ms]")
+    with pytest.raises(ValueError, match="'when' of u holds times"):
+        ARX().fit(frame({"flow": U[:, 0], "when": times}), Y)
+
+
+def test_signals_with_one_name_keep_their_own_terms():
+    u, y = (pd.Series(each, name="value") for each in single([0, 2], [1, -0.5]))
+    plant = ARX(1, 1, 1, random_state=0).fit(u, y)
+    assert plant.terms_ == {"y": pytest.approx({"y(k-1)": 0.5, "u(k-1)": 2})}
+    assert plant.score(u, y) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("option", [{"n_samples": 0}, {"size": [1, 2, 3]}, {"size": np.eye(2)}])
+def test_a_bad_step_is_refused(option):
+    with pytest.raises(ValueError, match=f"{next(iter(option))} must be"):
+        model().fit(U, Y).step_response(**option)
