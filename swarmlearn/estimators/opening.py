@@ -6,17 +6,18 @@ import numpy as np
 
 from swarmlearn.core import Floats
 
-_GLITCH = 100  # How many times the range of the other values a lone value must add.
+_GLITCH = 100  # How many times the range of the other values a wild one must add.
+_KEPT = 4  # At each end of a column: one more than the wild values that can be told there.
 
 
 class Opening(NamedTuple):
-    """Watches the first rows for a lone wild value, which would set the scales for a long time.
+    """Watches the first rows for a few wild values, which would set the scales for a long time.
 
     Attributes
     ----------
     rows_left : int
-    extremes : ndarray of shape (up to 4, n_features + n_outputs)
-        Each column's two lowest and two highest values.
+    extremes : ndarray of shape (up to 8, n_features + n_outputs)
+        Each column's four lowest and four highest values.
     """
 
     rows_left: int
@@ -28,10 +29,11 @@ class Opening(NamedTuple):
 
     def after(self, table: Floats) -> Self:
         values = np.sort(np.vstack([self.extremes, table]), axis=0)
-        extremes = np.delete(values, np.s_[2:-2], axis=0)
+        extremes = np.delete(values, np.s_[_KEPT:-_KEPT], axis=0)
         return type(self)(self.rows_left - len(table), extremes)
 
     @property
     def had_glitch(self) -> bool:
-        lowest, low, high, highest = self.extremes / _GLITCH
-        return bool(((low < high) & ((highest - lowest) / _GLITCH > high - low)).any())
+        extremes = self.extremes / _GLITCH
+        whole, *trimmed = extremes[::-1][:_KEPT] - extremes[:_KEPT]
+        return any(((rest > 0) & (whole / _GLITCH > rest)).any() for rest in trimmed)

@@ -241,3 +241,12 @@ def test_fit_ends_a_stream(warm_start):
 def test_a_stream_goes_on_from_another_optimizers_fit():
     learner = regressor(fitted=True, optimizer="lbfgs").set_params(optimizer="vsl")
     np.testing.assert_allclose(learner.partial_fit(*stream(blend=1.0)).coef_, OTHER, atol=0.02)
+
+
+@pytest.mark.parametrize("rows", [[2, 7], [0, 1, 9]])
+def test_a_stream_recovers_from_several_glitches_in_its_first_inputs(rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    y = X @ [1, -2] + rng.normal(0, 0.1, len(X))
+    X[rows, 0] = -9999
+    np.testing.assert_allclose(PSOVSLAdalineRegressor().partial_fit(X, y).coef_, [1, -2], atol=0.1)
