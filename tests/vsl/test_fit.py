@@ -265,3 +265,23 @@ def test_options_that_cannot_work_are_refused(estimator, message):
 def test_a_stored_fit_holds_no_rows(mode):
     small, large = (len(pickle.dumps(fit(*table(n), optimizer=VSL(mode=mode)))) for n in (50, 5000))
     assert large < small + 500
+
+
+@pytest.mark.parametrize("shape", [(60, 10), (100, 10), (200, 30)])
+@pytest.mark.parametrize(
+    "outliers",
+    [
+        lambda rng, n: 100,
+        lambda rng, n: abs(rng.normal(0, 50, n)),
+        lambda rng, n: 10 ** rng.uniform(1, 4, n),
+    ],
+    ids=["equal", "half normal", "of all sizes"],
+)
+def test_one_sided_outliers_are_ignored_with_few_rows_for_each_weight(shape, outliers):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X, truth = rng.normal(size=shape), rng.normal(0, 5, shape[1])
+        y = X @ truth + rng.normal(size=len(X))
+        y[: len(y) // 5] += outliers(rng, len(y) // 5)
+        ours = fit(X, y)
+        assert np.sum((ours.coef_ - truth) ** 2) + ours.intercept_**2 < 2

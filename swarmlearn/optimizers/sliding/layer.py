@@ -17,7 +17,6 @@ _HALF = 0.5 - 1e-12  # So that rounding cannot choose between the two middle row
 _MOST_ROWS = 2**13  # More would not change a median.
 _QUIETER = 1.2  # The active rows set the level only if their errors are this much larger.
 _HARMLESS = 1.35  # Least squares is kept unless its weights would vary this much more.
-_PROBE = 1.5
 _OCTAVES = 20
 _FARTHEST = 2.0**_OCTAVES  # In levels. It keeps squares finite, and the last octave empty.
 
@@ -91,13 +90,8 @@ class Gauge(NamedTuple):
         activity = self.activity * (targets != self._median(targets))
         return self._replace(activity=activity / activity.sum()) if activity.any() else self
 
-    def measure(
-        self, errors: Floats, width: Width, floor: float, probes: bool = False
-    ) -> tuple[float, float]:
-        """Give the level σ of the errors, at least ``floor``, and the layer's half-width φ.
-
-        With ``probes``, an automatic layer is extra narrow unless the errors have a tail.
-        """
+    def measure(self, errors: Floats, width: Width, floor: float) -> tuple[float, float]:
+        """Give the level σ of the errors, at least ``floor``, and the layer's half-width φ."""
         if self.centered:
             errors = errors - self._median(errors)
         sizes = np.abs(errors)
@@ -112,7 +106,7 @@ class Gauge(NamedTuple):
             return level, level * (width or np.inf)
         reach = _FARTHEST * level
         errors = np.clip(errors, -reach, reach) / level
-        return level, level * (_PROBE if probes and not self._tail(errors) else self._width(errors))
+        return level, level * self._width(errors)
 
     def _median(self, values: Floats) -> float:
         order = values.argsort()

@@ -13,11 +13,11 @@ from swarmlearn.optimizers.sliding.quadratic import Quadratic
 if TYPE_CHECKING:
     from swarmlearn.optimizers.vsl import VSL
 
-_FREE_STEPS = (
-    25  # After these the layer only widens, unless errors plunge, so that it cannot cycle.
-)
+# After these the layer only widens, unless errors plunge, so that it cannot cycle.
+_FREE_STEPS = 25
 _ROUNDING = 1e-13
-_PROBING_STEPS = 3
+_PROBING_STEPS, _PROBING_WIDTH = 5, 1.0
+_FEW_ROWS = 0.02, 0.5  # The weights for each row, between which a fit probes.
 
 
 class LinearForm(Form):
@@ -45,9 +45,8 @@ class LinearForm(Form):
         """Set an output's error level and layer."""
         slide, errors = self.slide, self.problem.errors(unit, output, self.rows)
         floor = np.abs(unit) @ self.rounding + 1e-300
-        # With few rows for each weight, outliers smear over all errors and hide. So look closely.
-        probes = slide.n_steps < _PROBING_STEPS and self.gauges[output].fitted > 0.02
-        level, layer = self.gauges[output].measure(errors, self.options.layer_width, floor, probes)
+        width = _PROBING_WIDTH if self._probes() else self.options.layer_width
+        level, layer = self.gauges[output].measure(errors, width, floor)
         closing_in = slide.n_steps < _FREE_STEPS or level < slide.levels[output] / 4
         if closing_in or layer > slide.layers[output]:
             slide.levels[output], slide.layers[output] = level, layer
@@ -70,7 +69,16 @@ class LinearForm(Form):
             radii = np.array([self.radius(norm, k) for k, norm in enumerate(norms)])
             norms = np.linalg.norm(after[:, : problem.shape.n_features], axis=1)
             self.note(np.sqrt(squares), norms, radii)
-        return self.moved(before, after)
+        return 1.0 if self._probes() else self.moved(before, after)
+
+    def _probes(self) -> bool:
+        """Tell if this step fits only the closest rows, and so is no place to stop.
+
+        With few rows for each weight, outliers smear over all the errors of least squares and
+        pass for a tail. They stand out from a fit to the closest rows.
+        """
+        early = self.options.layer_width == "auto" and self.slide.n_steps < _PROBING_STEPS
+        return early and _FEW_ROWS[0] < self.gauges[0].fitted <= _FEW_ROWS[1]
 
     def _lowest(self, unit: Floats, output: int, norm: float) -> Floats:
         problem, n_outputs = self.problem, self.problem.shape.n_outputs
