@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine, make_friedman1
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import train_test_split
@@ -285,3 +286,20 @@ def test_one_sided_outliers_are_ignored_with_few_rows_for_each_weight(shape, out
         y[: len(y) // 5] += outliers(rng, len(y) // 5)
         ours = fit(X, y)
         assert np.sum((ours.coef_ - truth) ** 2) + ours.intercept_**2 < 2
+
+
+@pytest.mark.parametrize("size", [5, 50, 1e4])
+def test_spikes_that_return_as_lagged_inputs_are_ignored(size):
+    rng = np.random.default_rng(0)
+    u = rng.normal(size=500)
+    y = lfilter([1], [1, -0.8], u + rng.normal(0, 0.1, 500))
+    y[::20] += rng.normal(0, size, 25)
+    ours = fit(np.column_stack([y[:-1], u[1:]]), y[1:])
+    np.testing.assert_allclose(ours.coef_, [0.8, 1], atol=0.02)
+
+
+def test_skewed_inputs_are_not_taken_for_wild_ones():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 1.5, (500, 3))
+    y = X @ TRUTH + rng.normal(size=500)
+    assert_least_squares(fit(X, y), X, y)

@@ -8,6 +8,7 @@ from swarmlearn.backends.linear import LinearProblem
 from swarmlearn.core import Floats, Run
 from swarmlearn.optimizers.sliding.form import Form
 from swarmlearn.optimizers.sliding.layer import Gauge, spread_rows
+from swarmlearn.optimizers.sliding.leverage import fit_without, wild_rows
 from swarmlearn.optimizers.sliding.quadratic import Quadratic
 
 if TYPE_CHECKING:
@@ -44,9 +45,8 @@ class LinearForm(Form):
     def measure(self, unit: Floats, output: int) -> None:
         """Set an output's error level and layer."""
         slide, errors = self.slide, self.problem.errors(unit, output, self.rows)
-        floor = np.abs(unit) @ self.rounding + 1e-300
         width = _PROBING_WIDTH if self._probes() else self.options.layer_width
-        level, layer = self.gauges[output].measure(errors, width, floor)
+        level, layer = self.gauges[output].measure(errors, width, self._floor(unit))
         closing_in = slide.n_steps < _FREE_STEPS or level < slide.levels[output] / 4
         if closing_in or layer > slide.layers[output]:
             slide.levels[output], slide.layers[output] = level, layer
@@ -59,8 +59,9 @@ class LinearForm(Form):
 
     def step(self) -> float:
         problem, before = self.problem, self.units()
+        starts = before if self.slide.n_steps else self._clear_of_wild_inputs(before)
         norms = np.linalg.norm(before[:, : problem.shape.n_features], axis=1)
-        after = np.array([self._lowest(before[k], k, norm) for k, norm in enumerate(norms)])
+        after = np.array([self._lowest(starts[k], k, norm) for k, norm in enumerate(norms)])
         self.run.evaluate(after.reshape(1, -1))
         if self.options.keep_trajectory:
             squares = [
@@ -70,6 +71,23 @@ class LinearForm(Form):
             norms = np.linalg.norm(after[:, : problem.shape.n_features], axis=1)
             self.note(np.sqrt(squares), norms, radii)
         return 1.0 if self._probes() else self.moved(before, after)
+
+    def _floor(self, unit: Floats) -> float:
+        return float(np.abs(unit) @ self.rounding) + 1e-300
+
+    def _clear_of_wild_inputs(self, units: Floats) -> Floats:
+        """Start afresh for each output whose fit a few wild inputs would mislead."""
+        problem, X = self.problem, self.problem.data.X[self.rows]
+        if self.options.layer_width != "auto" or not (wild := wild_rows(X)).any():
+            return units
+        inputs, starts = problem.whitened(X), units.copy()
+        for start, targets, gauge in zip(
+            starts, problem.data.Y[self.rows].T, self.gauges, strict=True
+        ):
+            weights = fit_without(wild, inputs, targets, gauge, self._floor(start))
+            if weights is not None:
+                start[:] = problem.whitening @ weights
+        return starts
 
     def _probes(self) -> bool:
         """Tell if this step fits only the closest rows, and so is no place to stop.
