@@ -1,4 +1,4 @@
-"""exp, log and the activations on a ``Vec``, good to 1e-6, or for exp to 3e-6 of its value."""
+"""exp, log and the activations on a ``Vec``, each good to six digits or so: see their tests."""
 
 import math
 

@@ -51,7 +51,9 @@ class MLP(Model):
     @property
     def auto_alpha_factor(self) -> float:
         # A logistic unit is a tanh with both its layers' weights doubled.
-        return {"tanh": 0.6, "logistic": 0.15, "step": 4.0}.get(self.activation, 1.0)
+        factor = {"tanh": 0.6, "logistic": 0.15, "step": 4.0}.get(self.activation, 1.0)
+        # A later layer sees inputs that are already fitted to the training rows.
+        return 2 * factor if len(self.hidden_layer_sizes) > 1 else factor
 
     def sizes(self, shape: Shape) -> tuple[int, ...]:
         """Give the width of every layer, from the inputs to the outputs."""

@@ -27,6 +27,7 @@ _NEGLIGIBLE = 0.01  # Of the first loss. Shrinking a loss that is below this is 
 _FEWEST_ROWS = 25_000  # A large table is thinned at first, to no fewer rows than this.
 _THINNING = 4
 _GAIN_OF_A_SAMPLE = 0.01  # A sweep that gains less than this share has used its sample up.
+_INHERITING_STEPS = 8
 _SAME_UNIT = 0.9  # The cosine between a unit's weights in two sweeps, unless it was replaced.
 
 
@@ -109,19 +110,27 @@ class CooperativePSO(Optimizer):
             self.n_particles * (5 * self.n_directions + 1000), f"{self.n_particles:,} particles"
         )
         beneath, top = np.split(points[0], [problem.n_beneath])
+        readout = np.empty(0)
         if beneath.size:
-            shallower = problem.shallower()
-            # Units that were given need some output weight, or they would be replaced.
-            head = run.state.rng.normal(0, 0.01 * beneath.any(), shallower.n_dims - beneath.size)
-            start = _Given(point=np.append(beneath, head).tolist())
-            beneath = run.stage(self, start, self.budget(shallower), shallower).x[: beneath.size]
+            beneath, readout = np.split(
+                self._grow(run, problem.shallower(), beneath), [beneath.size]
+            )
         stride = 1
         while not top.any() and len(problem.shares) >= _FEWEST_ROWS * _THINNING * stride:
             stride *= _THINNING
-        hidden, output = problem.thinned(stride).units(beneath).split(top)
-        if not output.any():
-            output[:, -1] = best_biases(problem)
-        run.state.memory = Layers(beneath, hidden, output, stride)
+        units = problem.thinned(stride).units(beneath)
+        layers = run.state.memory = Layers(beneath, *units.split(top), stride)
+        if not layers.output.any():
+            layers.output[:, -1] = best_biases(problem)
+            if readout.size and len(layers.output) <= units.n_units:
+                _inherit(units, layers, readout, problem.penalty.strength(0.0))
+
+    def _grow(self, run: Run, shallower: ModelProblem, beneath: Floats) -> Floats:
+        """Train the earlier layers under an output layer of their own."""
+        # Units that were given need some output weight, or they would be replaced.
+        head = run.state.rng.normal(0, 0.01 * beneath.any(), shallower.n_dims - beneath.size)
+        start = _Given(point=np.append(beneath, head).tolist())
+        return run.stage(self, start, self.budget(shallower), shallower).x
 
     def step(self, run: Run) -> None:
         problem, state = run.problem, run.state
@@ -191,6 +200,19 @@ class CooperativePSO(Optimizer):
         )
         units.sweep(*_informative_rows(units, errors, rng), plan, visit)
         return int(plan.tally[kernels.cooperative.SCORED])
+
+
+def _inherit(units: Units, layers: Layers, readout: Floats, alpha: float) -> None:
+    """Start a new layer with units that pass on the scores of the layer beneath, so none is lost."""
+    n_outputs = len(layers.output)
+    weights = readout.reshape(n_outputs, -1)[:, :-1]
+    spreads = units.spread * np.linalg.norm(weights, axis=1, keepdims=True)
+    layers.hidden[:n_outputs, :-1] = weights / np.where(spreads, spreads, 1)
+    layers.hidden[:n_outputs, -1] = 1.0 * (units.activation == "relu")
+    layers.output[:, :n_outputs] = 1e-3 * np.eye(n_outputs)
+    live = _load(units, layers)
+    for _ in range(_INHERITING_STEPS):
+        layers.output[:, live], _ = refit(units, layers.output[:, live], alpha)
 
 
 def _floor(state: State) -> float:

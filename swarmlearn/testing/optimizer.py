@@ -139,7 +139,10 @@ def _check_repeatable(optimizer: Optimizer, problem: Problem) -> None:
         "A callback must not change its result.",
     )
     state = _solved(optimizer, problem, _started(optimizer, problem), _N_ITER // 3)
-    state = pickle.loads(pickle.dumps(state))
+    try:
+        state = pickle.loads(pickle.dumps(state))
+    except (AttributeError, TypeError, pickle.PicklingError) as error:
+        require(False, f"Its state.memory must survive pickle: {error}")
     if type(optimizer).solve is Optimizer.solve and state.stop_reason == "max_iter":
         require(
             same(_solved(optimizer, problem, state, _N_ITER - state.n_iter)),

@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import onnxruntime
 import pytest
-from skl2onnx import to_onnx
 from sklearn.base import is_classifier
 from sklearn.datasets import load_wine
 
@@ -39,6 +38,8 @@ def test_the_plain_estimator_predicts_the_same_without_this_library(model, targe
 
 @pytest.mark.parametrize(("model", "target"), CASES)
 def test_onnx_predicts_the_same(model, target):
+    # skl2onnx lags behind new releases of scikit-learn, and then fails to import.
+    to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
     singles = X.astype(np.float32)
     graph = to_onnx(model.set_params(random_state=0).fit(X, target).to_sklearn(), singles[:1])
     session = onnxruntime.InferenceSession(

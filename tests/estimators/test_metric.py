@@ -19,8 +19,8 @@ def minus_cost(y_true, y_pred):
     return -np.mean(np.where(y_true == y_pred, 0, np.where(y_true == "fraud", 10, 1)))
 
 
-def trained(metric, y=labels, **options):
-    return PSOMLPClassifier(20, metric=metric, random_state=0, **options).fit(X[:1000], y[:1000])
+def trained(metric, y=labels, size=20, **options):
+    return PSOMLPClassifier(size, metric=metric, random_state=0, **options).fit(X[:1000], y[:1000])
 
 
 def test_a_lopsided_cost_falls_on_new_rows():
@@ -65,7 +65,7 @@ def test_several_classes_are_balanced():
 
 def test_a_metric_of_probabilities_cures_overconfidence():
     plain, tuned = (
-        log_loss(y[1000:], trained(each, y, alpha=0.01).predict_proba(X[1000:]))
+        log_loss(y[1000:], trained(each, y, 100, alpha=0.01).predict_proba(X[1000:]))
         for each in (None, "neg_log_loss")
     )
     assert tuned < 0.9 * plain

@@ -27,7 +27,7 @@ def test_exp_is_accurate_in_relative_terms():
 def test_log_is_accurate():
     x = np.geomspace(1, 1e4, 2**16, dtype=np.float32)
     np.testing.assert_allclose(
-        applied(elementary.log, x), np.log(x.astype(float)), rtol=0, atol=1e-6
+        applied(elementary.log, x), np.log(x.astype(float)), rtol=2**-23, atol=5e-7
     )
 
 

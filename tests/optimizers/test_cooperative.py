@@ -147,3 +147,9 @@ def test_early_stopping_measures_gains_as_shares_too():
 def test_a_deep_network_trains_the_first_layer_that_it_is_given():
     X, y = make_friedman1(1000, 10, random_state=0)
     assert held_out(PSOMLPRegressor((20, 20), initializer="random_range"), X, y) > 0.97
+
+
+def test_a_second_layer_starts_from_what_the_first_has_learnt():
+    X, y = load_digits(return_X_y=True)
+    model = PSOMLPClassifier((30, 10), max_iter=1, n_iter_no_change=None, random_state=0)
+    assert model.fit(X, y).score(X, y) > 0.995
