@@ -203,7 +203,7 @@ class CooperativePSO(Optimizer):
 
 
 def _inherit(units: Units, layers: Layers, readout: Floats, alpha: float) -> None:
-    """Start a new layer with units that pass on the scores of the layer beneath, so none is lost."""
+    """Start a new layer with units that pass on the scores that the layer beneath gave."""
     n_outputs = len(layers.output)
     weights = readout.reshape(n_outputs, -1)[:, :-1]
     spreads = units.spread * np.linalg.norm(weights, axis=1, keepdims=True)
