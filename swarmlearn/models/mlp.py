@@ -115,7 +115,9 @@ class MLP(Model):
             # Column by column, because NumPy is slow to work along short rows.
             sums = (layer.coef.T @ signals[-1].T).T
             sums += layer.intercept
-            signals.append(
-                sums if layer is layers[-1] else ACTIVATIONS[self.activation].forward(sums)
-            )
+            if layer is not layers[-1] and self.activation == "relu":
+                sums.clip(0, np.inf, out=sums)  # A second array would double what the cache holds.
+            elif layer is not layers[-1]:
+                sums = ACTIVATIONS[self.activation].forward(sums)
+            signals.append(sums)
         return signals
