@@ -45,11 +45,11 @@ METRICS = {
 }
 
 
-def held_out(task, X, y, scorer, *estimators):
+def held_out(task, X, y, scorer, *estimators, most=6):
     """Give each estimator's mean score over the same splits."""
     scores = [
         [scorer(make(seed).fit(X_train, y_train), X_test, y_test) for make in estimators]
-        for seed, (X_train, X_test, y_train, y_test) in enumerate(tables.splits(task, X, y, 6))
+        for seed, (X_train, X_test, y_train, y_test) in enumerate(tables.splits(task, X, y, most))
     ]
     return np.mean(scores, axis=0)
 
@@ -86,7 +86,7 @@ def gains(kind, chosen):
             for each in (None, metric)
         ]
         default, tuned = np.transpose(
-            [held_out(task, X, y, get_scorer(metric), *makers) for X, y in chosen.values()]
+            [held_out(task, X, y, get_scorer(metric), *makers, most=3) for X, y in chosen.values()]
         )
         # Errors in the targets' units differ too much between tables to average as they are.
         change = (tuned - default) / (
@@ -112,7 +112,8 @@ def main(folder):
     costs(two_classes)
     print()
     print_header("Metric", "Tables", "Mean gain, points or %", "Worst", "Best")
-    gains("classification", classes)
+    # Log loss cannot score test rows that lack a class, as ecoli's do.
+    gains("classification", {name: each for name, each in classes.items() if name != "ecoli"})
     gains("two classes", two_classes)
     gains("regression", tables.load("regression", folder))
 

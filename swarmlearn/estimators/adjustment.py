@@ -84,10 +84,10 @@ def adjustment(
         before = kept.undo(scores)
         change = moves.at(_search(judge, before, moves, n_scarce, rng))
         after = change.undo(before)
-        # The more coordinates were searched, the more luck the best point holds. But a gain that
-        # costs accuracy is a trade that the metric asks for, and seldom luck.
-        is_a_trade = accuracy is not None and accuracy(after) < accuracy(before)
-        luck = np.sqrt(len(moves.shifts)) + (-0.75 if is_a_trade else 0.5)
+        # The more coordinates were searched, the more luck the best point holds. A gain that costs
+        # accuracy is a trade that the metric asks for. One that adds accuracy is seldom real.
+        trend = np.sign(accuracy(after) - accuracy(before)) if accuracy else 0
+        luck = np.sqrt(len(moves.shifts)) + 0.5 + 1.25 * trend
         if _stands_out(judge, before, after, luck, rng):
             kept = Scaling(change.undo(kept.center), kept.spread * change.spread)
     return kept
