@@ -77,11 +77,13 @@ def train(config: FitConfig, rows: Dataset, previous: Training | None = None) ->
         starts = fitted.weights[None] if fitted.weights.size else None
         final_iter = None if "max_iter" in config.limits else best.max_iter
     data = rows.scaled(fitted)
-    if previous and (resumed := _resumable(previous, config, data)):
-        fitted = fitted._replace(model=resumed)
-    elif previous:
-        fitted = regularize(config, fitted, rows, split_seed, rescales=False).fitted
-        starts, state = _warm_starts(previous, config.optimizer), state.renewed()
+    if previous:
+        if same := _model_of_same_problem(previous, config, data):
+            fitted = fitted._replace(model=same)
+        else:
+            fitted = regularize(config, fitted, rows, split_seed, rescales=False).fitted
+        if not same or config.optimizer != previous.optimizer:
+            starts, state = _warm_starts(previous, config.optimizer), state.renewed()
     del rows  # Frees the merged copy.
 
     problem = _problem(config, fitted, data)
@@ -151,12 +153,12 @@ def check_same_layout(fitted: FittedModel, new: Model, caller: str) -> None:
         raise ValueError(f"{caller} cannot turn the weights of {fitted.model!r} into {new!r}.")
 
 
-def _resumable(previous: Training, config: FitConfig, data: Data) -> Model | None:
-    """Give the model with its penalty, if the optimizer's state belongs to this very problem."""
+def _model_of_same_problem(previous: Training, config: FitConfig, data: Data) -> Model | None:
+    """Give the model with its penalty, if the last fit minimised this very loss."""
     state, model = previous.state, config.model
     if model.alpha == "auto":
         model = model.replace(alpha=previous.fitted.model.alpha)
-    if previous.learner or model.alpha == "auto" or config.optimizer != previous.optimizer:
+    if previous.learner or model.alpha == "auto":
         return None
     if config.settings.early_stopping != bool(state.validation_curve):
         return None

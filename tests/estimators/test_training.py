@@ -137,10 +137,11 @@ def test_a_warm_start_on_new_data_keeps_the_scaling_and_scores_again(optimizer):
 
 
 def test_a_warm_start_may_change_the_optimizer_but_not_the_network_or_the_classes():
-    model = network(optimizer="pso", alpha=0.1, warm_start=True).fit(X, y)
-    swarms_loss = model.loss_
+    model = network(optimizer="pso", warm_start=True).fit(X, y)
+    swarms_loss, alpha = model.loss_, model.alpha_
     assert model.set_params(optimizer="lbfgs").fit(X, y).loss_ < swarms_loss
     assert model.state_.first_loss == pytest.approx(swarms_loss, rel=1e-5)
+    assert model.alpha_ == alpha
     with pytest.raises(ValueError, match=r"cannot add the classes \[3\]"):
         model.fit(X, y + 1)
     with pytest.raises(ValueError, match="cannot turn the weights"):
