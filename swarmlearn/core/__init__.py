@@ -4,6 +4,7 @@ from swarmlearn.core.activations import ACTIVATIONS, EXP_LIMIT, Activation
 from swarmlearn.core.backend import Backend
 from swarmlearn.core.component import Component, Interval
 from swarmlearn.core.data import Data, Shape, Task
+from swarmlearn.core.features import Features
 from swarmlearn.core.fitted import FittedModel
 from swarmlearn.core.head import Head
 from swarmlearn.core.initializer import Initializer
@@ -35,6 +36,7 @@ __all__ = [
     "Component",
     "Data",
     "Differentiable",
+    "Features",
     "FittedModel",
     "Floats",
     "Format",

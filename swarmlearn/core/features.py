@@ -21,18 +21,28 @@ class Features:
     A cell is a ramp of a number or a level of a category. A row lies in one cell of each such
     variable, where its feature is the row's fraction. It is 1 in the earlier ramps of the same
     number, and 0 in the variable's other cells. The matrix is these features after ``scaling``.
+
+    Parameters
+    ----------
+    dense : ndarray of shape (n_rows, n_dense)
+        The first columns.
+    cells, fractions : ndarray of shape (n_rows, n_variables)
+        The cell that each row lies in, counted from the first cell of all, and its feature there.
+    first_cells : ndarray of shape (n_cells,)
+        For each ramp, the first ramp of its number. For a level, the level itself.
+    scaling : Scaling
+        Of all the columns.
     """
 
     dense: Floats
     cells: NDArray[np.uint32]
-    """Of shape (n_rows, n_variables), as are the fractions."""
     fractions: NDArray[np.floating[Any]]
     first_cells: Ints
-    """For each ramp, the first ramp of its number. For a level, the level itself."""
     scaling: Scaling
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of features."""
         return len(self.dense), len(self.scaling.center)
 
     def __len__(self) -> int:
@@ -64,7 +74,13 @@ class Features:
         return product
 
     def toarray(self) -> Floats:
-        """Write every feature out."""
+        """Write every feature out.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_dense + n_cells)
+            The matrix.
+        """
         n_rows, n_features = self.shape
         require_memory(2 * n_rows * n_features, f"{n_features:,} features of {n_rows:,} rows")
         table = np.zeros(self.shape)
@@ -81,7 +97,18 @@ class Features:
         return table
 
     def moments(self, shares: Floats) -> tuple[Floats, Floats]:
-        """Give each feature's mean and variance, for shares that add up to 1."""
+        """Give each feature's weighted mean and variance.
+
+        Parameters
+        ----------
+        shares : ndarray of shape (n_rows,)
+            The weights of the rows, which add up to 1.
+
+        Returns
+        -------
+        mean, variance : ndarray of shape (n_dense + n_cells,)
+            Those of the matrix's columns.
+        """
         n_cells, n_variables = len(self.first_cells), self.cells.shape[1]
         sums = np.zeros((3, n_cells))
         for rows in row_blocks(len(self), n_variables + 1):

@@ -64,21 +64,21 @@ def empty(*shape: int, device: torch.device) -> Tensor:
     return torch.empty(shape, dtype=torch.float32, device=device)
 
 
-def staging(*shape: int, device: torch.device) -> Tensor:
+def staging(*shape: int, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
     """Allocate host memory that the device can copy from while the host goes on."""
-    return torch.empty(shape, dtype=torch.float32, device="cpu", pin_memory=device.type == "cuda")
+    return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=device.type == "cuda")
 
 
-def upload(array: NDArray[Any], device: torch.device) -> Tensor:
-    """Copy to the device as float32, without waiting for it."""
-    staged = staging(*array.shape, device=device)
+def upload(array: NDArray[Any], device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Copy to the device, without waiting for it."""
+    staged = staging(*array.shape, device=device, dtype=dtype)
     with np.errstate(over="ignore"):
         staged.numpy()[...] = array
     return staged.to(device, non_blocking=True)
 
 
 def upload_indices(indices: NDArray[np.integer[Any]], device: torch.device) -> Tensor:
-    return torch.from_numpy(np.array(indices, np.int64)).to(device)
+    return upload(indices, device, torch.int64)
 
 
 def download(tensor: Tensor) -> Floats:

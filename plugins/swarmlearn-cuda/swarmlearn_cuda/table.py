@@ -2,14 +2,15 @@
 
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from swarmlearn.core import Data, Floats
-from swarmlearn_cuda.device import blocks, download, upload
+from swarmlearn.core import Data, Features, Floats, Scaling
+from swarmlearn_cuda.device import blocks, download, upload, upload_indices
 from swarmlearn_cuda.products import moments
 
-_VALUES_IN_A_BLOCK = 2**20  # The host converts one block while the last is on its way.
+_VALUES_IN_A_BLOCK = 2**23  # Enough to hide the cost of a launch, in small temporary tables.
 # The fused kernel reads a row's inputs in chunks. Triton multiplies none shorter than 16.
 SHORTEST_CHUNK, LONGEST_CHUNK = 16, 32
 
@@ -25,12 +26,17 @@ class Table(NamedTuple):
 
     @classmethod
     def of(cls, data: Data, shares: Floats, device: torch.device) -> Self:
-        """Copy the rows. Encoded ones are written out on the host only a block at a time."""
+        """Copy the rows. Ramps and levels travel in their compact form."""
         center, (n_rows, n_features) = data.moments[0], data.inputs.shape
         padded = torch.zeros(n_rows, padded_width(n_features), dtype=torch.float32, device=device)
         inputs = padded[:, :n_features]
-        for rows in blocks(n_rows, _VALUES_IN_A_BLOCK // n_features):
-            inputs[rows] = upload(data.take(rows).X - center, device)
+        if isinstance(features := data.inputs, Features):
+            n_dense = features.dense.shape[1]
+            offset, scale = features.scaling.inverse_transform(center), features.scaling.scale
+            _copy(features.dense, Scaling(offset[:n_dense], scale[:n_dense]), inputs[:, :n_dense])
+            _write_cells(features, Scaling(offset[n_dense:], scale[n_dense:]), inputs[:, n_dense:])
+        else:
+            _copy(features, Scaling(center, np.ones(n_features)), inputs)
         return cls(inputs, upload(data.Y, device), upload(shares, device), center)
 
     def with_inputs(self, inputs: Tensor) -> Self:
@@ -46,6 +52,25 @@ class Table(NamedTuple):
 
     def take(self, rows: Tensor | slice) -> Self:
         return type(self)(self.inputs[rows], self.targets[rows], self.shares[rows], self.center)
+
+
+def _copy(table: Floats, scaling: Scaling, out: Tensor) -> None:
+    """Scale a table on the device, in float64, and round it into ``out``."""
+    center, scale = (torch.tensor(each, device=out.device) for each in scaling)
+    for rows in blocks(len(table), _VALUES_IN_A_BLOCK // (table.shape[1] + 1)):
+        out[rows] = (upload(table[rows], out.device, torch.float64) - center) / scale
+
+
+def _write_cells(features: Features, scaling: Scaling, out: Tensor) -> None:
+    """Write the ramps and levels out, as `Features.toarray` does."""
+    first_cells = upload_indices(features.first_cells, out.device)
+    center, scale = (upload(each, out.device) for each in scaling)
+    for rows in blocks(len(out), _VALUES_IN_A_BLOCK // (out.shape[1] + 1)):
+        cells = upload(features.cells[rows], out.device, torch.int32).long()
+        edges = torch.zeros_like(out[rows]).scatter_(1, first_cells[cells], 1.0)
+        block = edges.scatter_(1, cells, edges.gather(1, cells) - 1).cumsum(1)
+        block.scatter_(1, cells, upload(features.fractions[rows], out.device))
+        out[rows] = block.sub_(center).div_(scale)
 
 
 def padded_width(n_features: int) -> int:

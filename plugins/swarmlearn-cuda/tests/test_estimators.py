@@ -4,14 +4,14 @@ import re
 import numpy as np
 import pytest
 import torch
-from cases import python
+from cases import assert_close, python
 from sklearn.datasets import load_iris, make_classification
 from swarmlearn_cuda import table
+from swarmlearn_cuda.device import download
 
 from swarmlearn import PSOMLPClassifier, PSOMLPRegressor, SwarmRegressor
 from swarmlearn.backends import MLPProblem
-from swarmlearn.core import Backend, Head, Optimizer
-from swarmlearn.core.features import Features
+from swarmlearn.core import Backend, Features, Head, Optimizer
 from swarmlearn.models import MLP
 from swarmlearn.optimizers import BP, PSO, CooperativePSO
 
@@ -91,12 +91,22 @@ def test_the_default_encoding_and_penalty(monkeypatch):
     assert_follows(rows, y, alpha="auto", encoding="auto", **options)
 
 
-def test_encoded_rows_are_written_out_a_block_at_a_time(monkeypatch):
-    sizes, toarray = [], Features.toarray
-    monkeypatch.setattr(Features, "toarray", lambda rows: sizes.append(len(rows)) or toarray(rows))
-    monkeypatch.setattr(table, "_VALUES_IN_A_BLOCK", 400)
-    network(hidden_layer_sizes=1, alpha=1e3, encoding="ramps", max_iter=1).fit(X, y)
-    assert 0 < max(sizes) < len(X) / 2
+def test_encoded_rows_are_written_out_on_the_device(monkeypatch):
+    pairs, copy = [], table.Table.of
+
+    def watched(data, *rest):
+        with monkeypatch.context() as patch:
+            patch.delattr(Features, "toarray")
+            pairs.append((data, copy(data, *rest)))
+        return pairs[-1][1]
+
+    monkeypatch.setattr(table.Table, "of", watched)
+    monkeypatch.setattr(table, "_VALUES_IN_A_BLOCK", 90)
+    rows = np.column_stack([X + 1e9, np.where(WEIGHTS > 1.8, np.nan, X[:, 2]), np.rint(X[:, 1])])
+    options = {"alpha": 1e3, "encoding": "ramps", "categorical_features": [5], "max_iter": 1}
+    network(hidden_layer_sizes=1, **options).fit(rows, y)
+    data, copied = pairs[-1]
+    assert_close(download(copied.inputs), data.X - data.moments[0], 1e-6)
 
 
 def test_a_deep_network_grows_on_one_copy_of_the_rows(monkeypatch):
