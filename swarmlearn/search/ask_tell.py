@@ -1,5 +1,6 @@
 """A search that hands its points out, for objectives that cannot be a function call."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from inspect import Signature, signature
 from types import SimpleNamespace
@@ -8,8 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, OptimizeResult
 
-from swarmlearn.core import Floats, Optimizer, Run
-from swarmlearn.initializers import RandomRange
+from swarmlearn.core import Optimizer, Run
 from swarmlearn.search.job import set_up
 from swarmlearn.search.minimize import minimize
 from swarmlearn.search.objective import NormalizedProblem, batch_values
@@ -31,11 +31,13 @@ class Search(Stored):
 
     Parameters
     ----------
-    bounds : sequence of (low, high), or scipy.optimize.Bounds
-        Finite limits for each variable.
+    bounds : sequence of (low, high), scipy.optimize.Bounds, or dict
+        Finite limits for each variable, or a distribution or a list for each name.
     optimizer : str or Optimizer, default="auto"
         The algorithm. It must work by ``ask`` and ``tell``.
-    x0 : array-like of shape (n_variables,) or (n_points, n_variables), default=None
+    initializer : str or Initializer, default="auto"
+        Proposes the starting points. It must not score any itself.
+    x0 : array-like of shape (n_variables,) or (n_points, n_variables), or dicts, default=None
         Points to start from.
     integrality : bool or array-like of bool, default=None
         Which variables take only whole values.
@@ -72,16 +74,19 @@ class Search(Stored):
 
     __signature__ = Signature(_PARAMETERS)
 
-    def __init__(self, bounds: ArrayLike | Bounds, **options: Any) -> None:
+    def __init__(self, bounds: ArrayLike | Bounds | Mapping[Any, Any], **options: Any) -> None:
         defaults = {each.name: each.default for each in _PARAMETERS} | {"bounds": bounds}
         if unknown := sorted(options.keys() - defaults.keys()):
             raise TypeError(f"Search has no option {unknown[0]!r}. {suggest(unknown[0], defaults)}")
-        problem, start, stopping, known = set_up(SimpleNamespace(**defaults | options))
+        given = SimpleNamespace(**defaults | options)
+        problem, start, stopping, initializer, known = set_up(given)
         self._run = run = Run(problem, start.optimizer, stopping, start.state)
         if not overrides(run.optimizer, Optimizer, "ask"):
             raise ValueError(f"{run.optimizer!r} does not work by ask and tell. Use minimize.")
         if not run.state.x.size:
-            run.ask(starts=run.starting_points(RandomRange(), known))
+            run.ask(starts=run.starting_points(initializer, known))
+            if run.state.n_evals:
+                raise ValueError(f"{initializer!r} scores points itself. Use minimize.")
         self._was_asked = False
         self._advance()
 
@@ -93,15 +98,17 @@ class Search(Stored):
     @property
     def result(self) -> OptimizeResult:
         """The best point so far, as `~swarmlearn.minimize` returns it."""
-        return deepcopy(full_result(self._run, self._problem))
+        result = full_result(self._run, self._problem)
+        result.checkpoint = deepcopy(result.checkpoint)
+        return result
 
-    def ask(self) -> Floats:
+    def ask(self) -> Any:
         """Give points to score. Until `tell`, it gives the same ones again.
 
         Returns
         -------
-        ndarray of shape (n_points, n_variables)
-            Feasible points. Their number varies from call to call.
+        ndarray of shape (n_points, n_variables), or list of dict
+            Feasible points, as dicts in a named space. Their number varies from call to call.
 
         Raises
         ------
@@ -114,7 +121,8 @@ class Search(Stored):
                 "To go on, start a new one with resume=search.result."
             )
         self._was_asked = True
-        return self._problem.box.decode(self._run.ask()[self._losses == 0])
+        box = self._problem.box
+        return box.as_points(box.decode(self._run.ask()[self._losses == 0]))
 
     def tell(self, values: ArrayLike) -> None:
         """Take the values of the points last asked for.

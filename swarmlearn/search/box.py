@@ -1,6 +1,7 @@
 """A user's bounds and integer variables, which optimizers see as the cube [−1, 1]ⁿ."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from scipy.optimize import Bounds
 
 from swarmlearn import kernels
 from swarmlearn.core import Floats
+from swarmlearn.search.named import NamedSpace
 from swarmlearn.utils.storage import stored_as
 
 
@@ -23,6 +25,8 @@ class BoxEncoding:
     is_integer: NDArray[np.bool_]
     exact_starts: list[tuple[Floats, Floats]] = field(default_factory=list)
     """Each point of the cube that rounding keeps from decoding to its row of x0, with that row."""
+    space: NamedSpace | None = None
+    """With a named space, the variables here are its quantiles and indices."""
 
     def __post_init__(self) -> None:
         low, high, is_integer = self.low, self.high, self.is_integer
@@ -32,9 +36,24 @@ class BoxEncoding:
         centre, radius = low / 2 + high / 2, high / 2 - low / 2 + is_integer / 2
         self.params = np.array([centre, radius, low, high, is_integer]).take(self.free, axis=1)
         self._exact = {point.tobytes(): start for point, start in self.exact_starts}
+        self.categorical = np.zeros(len(low), bool)
+        """Which variables are unordered categories. Each is an integer: the index in its list."""
+        if self.space:
+            self.categorical[:] = [each.is_categorical for each in self.space.variables]
 
     @classmethod
-    def from_bounds(cls, bounds: ArrayLike | Bounds, integrality: ArrayLike | None) -> Self:
+    def from_space(cls, space: NamedSpace) -> Self:
+        low, high = np.array([(each.low, each.high) for each in space.variables]).T
+        return cls(low, high, np.array([each.is_integer for each in space.variables]), space=space)
+
+    @classmethod
+    def from_bounds(cls, bounds: Any, integrality: ArrayLike | None) -> Self:
+        """Read limits or a named space."""
+        if isinstance(bounds, Mapping | NamedSpace):
+            if integrality is not None:
+                raise ValueError("A named space takes no integrality. Use scipy.stats.randint.")
+            space = bounds if isinstance(bounds, NamedSpace) else NamedSpace.read(bounds)
+            return cls.from_space(space)
         low, high = _limits(bounds)
         flags = np.asarray(False if integrality is None else integrality)
         if flags.shape not in ((), (1,), low.shape) or not set(flags.flat) <= {0, 1}:
@@ -50,7 +69,8 @@ class BoxEncoding:
 
     def __eq__(self, other: Any) -> bool:
         names = "low", "high", "is_integer"
-        return all(np.array_equal(getattr(self, name), getattr(other, name, ())) for name in names)
+        pairs = ((getattr(self, name), getattr(other, name, ())) for name in names)
+        return all(np.array_equal(*pair) for pair in pairs) and self.space == other.space
 
     def decode(self, points: Floats) -> Floats:
         """Give the user's variables, in a new array, for each point of the cube."""
@@ -69,9 +89,23 @@ class BoxEncoding:
                     decoded[row] = start
         return decoded
 
-    def encode_starts(self, x0: ArrayLike) -> Floats:
+    @property
+    def no_point(self) -> Any:
+        """A result's ``x`` before any point is scored."""
+        nothing = np.full(len(self.low), np.nan)
+        return dict(zip(self.space.names, nothing, strict=True)) if self.space else nothing
+
+    def as_points(self, decoded: Floats) -> Any:
+        """Give decoded points as the user sees them: the same rows, or a dict for each."""
+        return self.space.dicts(decoded) if self.space else decoded
+
+    def as_batch(self, decoded: Floats) -> Any:
+        """Give decoded points as a batched function takes them: the rows, or a dict of columns."""
+        return self.space.columns(decoded) if self.space else decoded
+
+    def encode_starts(self, x0: Any) -> Floats:
         """Give points of the cube that decode to exactly the rows of ``x0``."""
-        starts = np.array(x0, np.float64, ndmin=2)
+        starts = self.space.rows(x0) if self.space else np.array(x0, np.float64, ndmin=2)
         if starts.shape[1:] != self.low.shape or not len(starts):
             raise ValueError(
                 f"x0 must have shape ({len(self.low)},) or (n_points, {len(self.low)}), "

@@ -3,27 +3,32 @@
 Files name `Checkpoint` by this module. An earlier release must find it, to say that they are newer.
 """
 
-from copy import deepcopy
-from dataclasses import dataclass
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
 from numbers import Real
 from types import SimpleNamespace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.optimize import Bounds
 
 from swarmlearn import registry
-from swarmlearn.core import Floats, Optimizer, State, Stopping
+from swarmlearn.core import Floats, Initializer, Optimizer, State, Stopping
 from swarmlearn.core.state import spawn_rng
 from swarmlearn.search.box import BoxEncoding
 from swarmlearn.search.constraints import ConstraintSet
+from swarmlearn.search.named import ByProbability
 from swarmlearn.search.objective import NormalizedProblem
 from swarmlearn.utils.storage import Stored
+from swarmlearn.utils.validation import is_auto
 
 _DEFAULT_OPTIMIZER = "principal_axes_pso"
+_UNIFORM_INITIALIZERS = ("random_range",)
 
 
 @dataclass(eq=False, repr=False)
 class Checkpoint(Stored):
-    """A result's ``checkpoint``: what ``resume=`` goes on from. It holds none of your functions.
+    """A result's ``checkpoint``: what ``resume=`` goes on from. It does not hold your function.
 
     Parameters
     ----------
@@ -45,13 +50,26 @@ class Checkpoint(Stored):
     def __repr__(self) -> str:
         return f"<{self.optimizer!r} after {self.state.n_iter} iterations>"
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Share the box, which never changes and may hold objects that cannot be copied."""
+        twin = copy(self)
+        vars(twin).update(deepcopy(vars(self), memo | {id(self.box): self.box}))
+        return twin
 
-def set_up(given: SimpleNamespace) -> tuple[NormalizedProblem, Checkpoint, Stopping, Floats | None]:
-    """Validate the arguments, which have the names that `minimize` gives them.
 
-    Return the problem, where the search starts, its limits, and ``x0`` in normalised coordinates.
-    """
-    start = _checkpoint(given, BoxEncoding.from_bounds(given.bounds, given.integrality))
+class Parts(NamedTuple):
+    """The parts of a run. ``known`` is x0 in normalised coordinates."""
+
+    problem: NormalizedProblem
+    start: Checkpoint
+    stopping: Stopping
+    initializer: Initializer
+    known: Floats | None
+
+
+def set_up(given: SimpleNamespace) -> Parts:
+    """Validate the arguments, which have the names that `minimize` gives them."""
+    start = _checkpoint(given, BoxEncoding.from_bounds(_bounds(given), given.integrality))
     box, optimizer = start.box, start.optimizer
     known = None if given.x0 is None else box.encode_starts(given.x0)
     if known is not None and len(known) > optimizer.n_starts:
@@ -60,7 +78,8 @@ def set_up(given: SimpleNamespace) -> tuple[NormalizedProblem, Checkpoint, Stopp
         )
     if not (isinstance(given.equality_tol, Real) and 0 <= float(given.equality_tol) < np.inf):
         raise ValueError(f"equality_tol must be a number from 0 up, not {given.equality_tol!r}.")
-    constraints = ConstraintSet.from_scipy(given.constraints, box, float(given.equality_tol))
+    on_rows = box.space.on_rows(given.constraints) if box.space else given.constraints
+    constraints = ConstraintSet.from_scipy(on_rows, box, float(given.equality_tol))
     problem = NormalizedProblem(box, constraints, start.n_calls)
 
     if given.tol is not None and given.n_iter_no_change is None:
@@ -71,13 +90,33 @@ def set_up(given: SimpleNamespace) -> tuple[NormalizedProblem, Checkpoint, Stopp
         limits["max_iter"] = None if has_budget else optimizer.budget(problem).max_iter
     if box.is_a_point:
         limits["max_evals"] = 1
-    return problem, start, Stopping(**limits), known
+    return Parts(problem, start, Stopping(**limits), _initializer(given, start), known)
+
+
+def _bounds(given: SimpleNamespace) -> Any:
+    """As in SciPy, a ``Bounds`` of two numbers holds for every variable of x0."""
+    bounds = given.bounds
+    start: Any = getattr(given.resume, "x", None) if given.x0 is None else given.x0
+    if not (isinstance(bounds, Bounds) and bounds.lb.size == 1 and np.ndim(start)):
+        return bounds
+    return [(bounds.lb.item(), bounds.ub.item())] * np.shape(start)[-1]
+
+
+def _initializer(given: SimpleNamespace, start: Checkpoint) -> Initializer:
+    choice = (
+        start.optimizer.default_initializer if is_auto(given.initializer) else given.initializer
+    )
+    initializer: Initializer = registry.resolve("initializer", choice)
+    if (space := start.box.space) and choice in _UNIFORM_INITIALIZERS:
+        variables = tuple(space.variables[j] for j in start.box.free)
+        return ByProbability(uniform=initializer, variables=variables)
+    return initializer
 
 
 def _checkpoint(given: SimpleNamespace, box: BoxEncoding) -> Checkpoint:
     """Make a new search's starting state, or copy that of the result to resume."""
-    is_auto = given.optimizer == "auto"
-    optimizer = registry.resolve("optimizer", _DEFAULT_OPTIMIZER if is_auto else given.optimizer)
+    choice = _DEFAULT_OPTIMIZER if is_auto(given.optimizer) else given.optimizer
+    optimizer = registry.resolve("optimizer", choice)
     if given.resume is None:
         return Checkpoint(optimizer, State(spawn_rng(given.random_state)), box)
     if given.x0 is not None:
@@ -86,8 +125,11 @@ def _checkpoint(given: SimpleNamespace, box: BoxEncoding) -> Checkpoint:
         raise TypeError("resume must be a result of minimize or of a Search.")
     if box != checkpoint.box:
         raise ValueError("resume needs the bounds and integrality that the search began with.")
-    if not is_auto and optimizer != checkpoint.optimizer:
+    if not is_auto(given.optimizer) and optimizer != checkpoint.optimizer:
         raise ValueError(
             f"resume goes on with {checkpoint.optimizer!r}. To change it, pass x0=result.x instead."
         )
-    return deepcopy(checkpoint)
+    start = deepcopy(checkpoint)
+    if box.space and start.box.space:
+        start.box = replace(start.box, space=box.space.with_starts_of(start.box.space))
+    return start

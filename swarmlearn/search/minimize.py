@@ -1,7 +1,8 @@
 """Minimise a function in one call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from inspect import Parameter, signature
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -9,10 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, OptimizeResult
 
-from swarmlearn.core import Optimizer, Run, State
+from swarmlearn.core import Initializer, Optimizer, Run, State
 from swarmlearn.core.progress import progress_bar
 from swarmlearn.core.state import Seed
-from swarmlearn.initializers import RandomRange
 from swarmlearn.search.constraints import Constraint
 from swarmlearn.search.job import set_up
 from swarmlearn.search.objective import Objective
@@ -22,10 +22,11 @@ from swarmlearn.search.workers import Map, open_pool
 
 def minimize(
     fun: Callable[..., Any],
-    bounds: ArrayLike | Bounds,
+    bounds: ArrayLike | Bounds | Mapping[Any, Any],
     *,
     optimizer: str | Optimizer = "auto",
-    x0: ArrayLike | None = None,
+    initializer: str | Initializer = "auto",
+    x0: ArrayLike | Mapping[Any, Any] | Sequence[Mapping[Any, Any]] | None = None,
     args: Any = (),
     batched: bool = False,
     integrality: ArrayLike | None = None,
@@ -38,7 +39,7 @@ def minimize(
     n_iter_no_change: int | None = None,
     tol: float | None = None,
     workers: int | Executor | Map = 1,
-    callback: Callable[[OptimizeResult], object] | None = None,
+    callback: Callable[..., object] | None = None,
     verbose: bool = False,
     random_state: Seed = None,
     resume: OptimizeResult | None = None,
@@ -49,17 +50,23 @@ def minimize(
     ----------
     fun : callable
         ``fun(x, *args)`` gives a number. A value that is not finite never wins.
-    bounds : sequence of (low, high), or scipy.optimize.Bounds
-        Finite limits for each variable. Equal limits fix it.
+    bounds : sequence of (low, high), scipy.optimize.Bounds, or dict
+        Finite limits for each variable. Equal limits fix it. A dict is a *named space*, which has
+        a ``scipy.stats`` distribution or a list of values for each name. Every point is then a
+        dict: in ``fun``, ``x0``, the constraints and the result.
     optimizer : str or Optimizer, default="auto"
         "auto" is "principal_axes_pso". "pso" is the textbook swarm. An optimizer's options measure
         distance in a cube from −1 to 1, which stands for the box.
-    x0 : array-like of shape (n_variables,) or (n_points, n_variables), default=None
+    initializer : str or Initializer, default="auto"
+        Proposes the starting points that ``x0`` does not give, in that cube. "auto" is the
+        optimizer's ``default_initializer``. A resumed search has no use for it.
+    x0 : array-like of shape (n_variables,) or (n_points, n_variables), or dicts, default=None
         Points to start from. They are scored first.
     args : tuple, default=()
         Further arguments for ``fun``.
     batched : bool, default=False
-        Whether ``fun`` takes a point in each row, and gives a value for each.
+        Whether ``fun`` takes a point in each row, and gives a value for each. In a named space it
+        takes a dict of arrays.
     integrality : bool or array-like of bool, default=None
         Which variables take only whole values.
     constraints : LinearConstraint, NonlinearConstraint, Bounds, dict, or a list of them
@@ -86,7 +93,8 @@ def minimize(
     callback : callable or None, default=None
         Gets the result so far after each iteration, with the points just scored as ``population``
         and their values as ``population_energies``. It stops the search by returning True or
-        raising ``StopIteration``.
+        raising ``StopIteration``. If its parameter is named ``xk`` or ``x``, it gets only the best
+        point, as in SciPy.
     verbose : bool, default=False
         Whether to show a progress bar.
     random_state : int, Generator, RandomState or None, default=None
@@ -118,21 +126,27 @@ def minimize(
     >>> from scipy.optimize import rosen
     >>> minimize(rosen, [(-5, 5)] * 3, max_evals=5000, random_state=0).x.round(4)
     array([1., 1., 1.])
+
+    >>> from scipy.stats import randint
+    >>> space = {"n": randint(1, 9), "unit": ["inch", "cm"]}
+    >>> minimize(lambda x: abs(x["n"] - 3) + len(x["unit"]), space, max_evals=200, random_state=0).x
+    {'n': 3, 'unit': 'cm'}
     """
-    problem, start, stopping, known = set_up(SimpleNamespace(**locals()))
+    problem, start, stopping, initializer, known = set_up(SimpleNamespace(**locals()))
     optimizer, state = start.optimizer, start.state
     if not callable(fun) or not (callback is None or callable(callback)):
         raise TypeError("fun and callback must be callable.")
+    notify = callback and _taking_a_result(callback)
 
     def report(state: State) -> object:
-        if objective.error or callback is None:
+        if objective.error or not notify:
             return False
         points, losses = objective.latest
         progress = summary(run, objective)
-        progress.population = objective.box.decode(points)
+        progress.population = objective.box.as_points(objective.box.decode(points))
         progress.population_energies = objective.as_values(losses)
         try:
-            return callback(progress)
+            return notify(progress)
         except StopIteration:
             return True
 
@@ -145,7 +159,7 @@ def minimize(
         run = Run(objective, optimizer, stopping, state, callbacks=callbacks, on_progress=show)
         objective.attach(run, is_watched=bool(callback or verbose))
         try:
-            run.solve(RandomRange(), known)
+            run.solve(initializer, known)
         except BaseException as error:
             objective.fail(error)
     result = full_result(run, objective)
@@ -158,3 +172,19 @@ def minimize(
             )
         raise objective.error
     return result
+
+
+def _taking_a_result(callback: Callable[..., object]) -> Callable[[OptimizeResult], object]:
+    """Adapt SciPy's forms of callback, which it too tells apart by the name of the parameter."""
+    try:
+        parameters = signature(callback).parameters
+    except ValueError:  # Some built-in functions have no signature.
+        return callback
+    first = next(iter(parameters), None)
+    if first == "intermediate_result" and parameters[first].kind is Parameter.KEYWORD_ONLY:
+        return lambda result: callback(intermediate_result=result)
+    try:
+        signature(callback).bind(None)
+    except TypeError as error:
+        raise TypeError(f"callback must take one argument, the result so far: {error}.") from None
+    return (lambda result: callback(result.x)) if first in ("xk", "x") else callback

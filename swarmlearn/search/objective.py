@@ -123,6 +123,7 @@ class Objective(NormalizedProblem, FusedPSO):
         return values
 
     def _call_on_rows(self, points: Floats, answers: list[Any]) -> None:
+        points = self.box.as_points(points)
         if self._pool is not SERIAL:
             answers.extend(self._pool.map(self._fun, points))
             if len(answers) != len(points):
@@ -136,13 +137,14 @@ class Objective(NormalizedProblem, FusedPSO):
 
     def _call_on_pieces(self, points: Floats, answers: list[Any]) -> None:
         if self._pool is SERIAL and self._shape_is_proven:
-            answers.append(batch_values(self._fun(points), len(points)))
+            answers.append(batch_values(self._fun(self.box.as_batch(points)), len(points)))
             return
         pieces = np.array_split(points, min(self._pool.size, len(points)))
         if not self._shape_is_proven and len(pieces[0]) == points.shape[1] > 1:
             # A sum over the wrong axis would pass on a square, so its first row goes alone.
             pieces[:1] = np.split(pieces[0], [1])
-        for piece, answer in zip(pieces, self._pool.map(self._fun, pieces), strict=True):
+        batches = [self.box.as_batch(piece) for piece in pieces]
+        for piece, answer in zip(pieces, self._pool.map(self._fun, batches), strict=True):
             answers.append(batch_values(answer, len(piece)))
         self._shape_is_proven = True
 

@@ -26,7 +26,7 @@ def summary(run: Run, problem: NormalizedProblem) -> OptimizeResult:
     feasible = state.best_loss < problem.infeasible
     lack = " No point was feasible." if problem.constraints else " No value was finite."
     return OptimizeResult(
-        x=box.decode(state.best_x[None])[0] if state.x.size else np.full(len(box.low), np.nan),
+        x=box.as_points(box.decode(state.best_x[None]))[0] if state.x.size else box.no_point,
         fun=state.best_loss if feasible else np.inf,
         success=feasible and state.stop_reason != "error",
         message=_MESSAGES[state.stop_reason] + ("" if feasible else lack),

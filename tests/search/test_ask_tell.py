@@ -95,7 +95,7 @@ def test_an_optimizer_that_scores_points_as_it_begins_is_sent_to_minimize():
 
 def test_the_options_are_those_of_minimize_and_a_typo_is_named():
     parameters = inspect.signature(Search).parameters
-    assert len(parameters) == 14
+    assert len(parameters) == 15
     assert parameters.items() <= inspect.signature(minimize).parameters.items()
     with pytest.raises(TypeError, match=r"Search has no option 'maxiter'. Did you mean 'max_iter'"):
         Search(BOX, maxiter=3)
