@@ -158,7 +158,7 @@ def _from_distribution(name: object, distribution: Any, tail: float) -> Variable
             "uniform takes (low, width), and randint takes (low, high + 1)."
         )
     is_bounded = np.isfinite(support)
-    if not (hasattr(distribution, "pmf") and distribution.pmf(distribution.median()) > 0):
+    if not _is_discrete(distribution):
         below, above = np.where(is_bounded, _EDGE, tail).tolist()
         return Continuous(distribution, below, 1 - above)
 
@@ -173,6 +173,13 @@ def _from_distribution(name: object, distribution: Any, tail: float) -> Variable
     is_whole = float(low).is_integer()
     levels = range(int(low), int(high) + 1) if is_whole else np.arange(low, high + 0.5).tolist()
     return Discrete(levels, False, None if _family(distribution) == "randint" else distribution)
+
+
+def _is_discrete(distribution: Any) -> bool:
+    """SciPy's classic distributions have a ``pmf`` or a ``pdf``, and its newer ones both."""
+    if hasattr(distribution, "pmf") and hasattr(distribution, "pdf"):
+        return bool(distribution.pmf(distribution.median()) > 0)
+    return hasattr(distribution, "pmf")
 
 
 def _family(distribution: Any) -> str | None:
