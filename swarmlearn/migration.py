@@ -26,13 +26,13 @@ from swarmlearn.optimizers.adaptive_bp import AdaptiveBPState
 from swarmlearn.optimizers.bp import BPState
 from swarmlearn.optimizers.comprehensive_pso import CLPSOState
 from swarmlearn.optimizers.cooperative_pso import CooperativeState
-from swarmlearn.optimizers.principal_axes_pso import RestartState, SwarmState
-from swarmlearn.optimizers.principal_axes_pso.covariance import CovarianceEstimate
-from swarmlearn.optimizers.principal_axes_pso.local_search import (
+from swarmlearn.optimizers.parts.local_search import (
     BoundTransform,
     CoordinateSearch,
     FiniteDifferenceBFGS,
 )
+from swarmlearn.optimizers.principal_axes_pso import RestartState, SwarmState
+from swarmlearn.optimizers.principal_axes_pso.covariance import CovarianceEstimate
 from swarmlearn.optimizers.pso import PSOState
 from swarmlearn.optimizers.vsl.learner import VSLLearner, Warmup
 from swarmlearn.optimizers.vsl.state import BatchState, OnlineState, Settings

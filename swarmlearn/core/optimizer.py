@@ -41,8 +41,25 @@ class Optimizer(Component):
 
     @property
     def n_starts(self) -> int:
-        """How many starting points `begin` wants."""
+        """How many starting points `begin` wants, unless `n_starts_for` is overridden."""
         return 1
+
+    def n_starts_for(self, problem: Problem, stopping: Stopping) -> int:
+        """Give a number of starting points that depends on the problem or on the budget.
+
+        Parameters
+        ----------
+        problem : Problem
+            The problem of the run that is about to begin, with its ``n_dims``.
+        stopping : Stopping
+            The run's limits, such as ``max_evals``. Any of them may be None.
+
+        Returns
+        -------
+        int
+            By default `n_starts`.
+        """
+        return self.n_starts
 
     @property
     def reads_rows_in_order(self) -> bool:

@@ -92,6 +92,7 @@ class Run(Stored):
         if state.n_stalled >= self._patience:
             state.n_stalled = 0
         state.stop_reason = None
+        state.last_eval = self._last_eval if stopping.max_evals else None
 
     def solve(self, initializer: Initializer | None = None, known: Floats | None = None) -> State:
         """Iterate until there is a reason to stop.
@@ -150,10 +151,12 @@ class Run(Stored):
 
         Returns
         -------
-        ndarray of shape (optimizer.n_starts, n_dims)
-            Points that the optimizer and the problem allow.
+        ndarray of shape (n_starts, n_dims)
+            Points that the optimizer and the problem allow. There are as many as the optimizer's
+            ``n_starts_for`` asks for.
         """
-        n_points, n_dims = self.optimizer.n_starts, self.problem.n_dims
+        n_points = self.optimizer.n_starts_for(self.problem, self.stopping)
+        n_dims = self.problem.n_dims
         purpose = f"{n_points:,} points of {n_dims:,} values"
         require_memory(_ARRAYS_IN_A_POPULATION * n_points * n_dims, purpose)
         points = np.empty((0, n_dims)) if known is None else known[:n_points].copy()
@@ -175,6 +178,8 @@ class Run(Stored):
         by_evals = self.evals_left // len(points) if self.stopping.max_evals else None
         limits = [limit for limit in (self.stopping.max_iter, by_evals) if limit is not None]
         self.state.horizon = min(limits, default=self.optimizer.budget(self.problem).max_iter or 1)
+        self.state.budget_spans = self._budget_spans()
+        self._measure_budget()
         self.state.first_loss = self.state.loss
         self.optimizer.begin(self, points, losses)
         self._evals_reported, self._time_reported = self.state.n_evals, self._stopwatch.seconds
@@ -215,6 +220,7 @@ class Run(Stored):
             raise RuntimeError("Call ask before each tell.")
         losses, self._pending = self._record_within_budget(points, losses), None
         if self._proposer:
+            self._measure_budget()
             self._proposer.tell(self.state, points, losses)
         else:
             self.begin(points, losses)
@@ -422,7 +428,26 @@ class Run(Stored):
         state.validation_curve.append(held_out)
         return held_out
 
+    def _budget_spans(self) -> tuple[tuple[float, float], ...]:
+        """Give the end and the length of each limit. With none, take the optimizer's own budget."""
+        ends = self._last_iter, self._last_eval, self._last_second
+        lengths = self.stopping.max_iter, self.stopping.max_evals, self.stopping.max_time
+        if not any(lengths):
+            return ((self.state.n_iter + self.state.horizon, self.state.horizon),)
+        return tuple((end, length or 0) for end, length in zip(ends, lengths, strict=True))
+
+    def _measure_budget(self) -> None:
+        state = self.state
+        spent = state.n_iter, state.n_evals, self._stopwatch.seconds
+        spans = state.budget_spans or [(state.horizon, state.horizon)]
+        share_left = 1.0
+        for now, (end, length) in zip(spent, spans, strict=False):
+            if length:
+                share_left = min(share_left, (end - now) / length)
+        state.budget_used = 1 - max(share_left, 0.0)
+
     def _check_limits(self) -> None:
+        self._measure_budget()
         if self.state.loss <= self.goal:
             self.stop("loss_goal")
         elif self.state.n_stalled >= self._patience:

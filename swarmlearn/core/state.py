@@ -9,7 +9,16 @@ from swarmlearn.utils.arrays import Floats
 from swarmlearn.utils.storage import Stored
 
 StopReason = Literal[
-    "max_iter", "max_evals", "max_time", "loss_goal", "no_change", "callback", "converged", "error"
+    "max_iter",
+    "max_evals",
+    "max_time",
+    "loss_goal",
+    "no_change",
+    "callback",
+    "converged",
+    "exhausted",
+    "infeasible",
+    "error",
 ]
 Seed = int | np.random.Generator | np.random.RandomState | None
 
@@ -40,7 +49,8 @@ class State(Stored):
     n_iter, n_evals : int
         Iterations done, and points scored.
     horizon : int
-        The iterations that the run was first given, for schedules.
+        The iterations that the run was first given, if each scores as many points as the start
+        did. For a schedule, prefer ``budget_used``.
     first_loss : float
         The loss of the best starting point.
     loss_curve, eval_curve, time_curve : list
@@ -50,11 +60,24 @@ class State(Stored):
     validated_x, validated_loss : ndarray of shape (n_dims,) or None, float
         With early stopping, the point of lowest held-out loss, and its training loss.
     stop_reason : str or None
-        Why the run ended, or None while it goes on.
+        Why the run ended, or None while it goes on. An optimizer's ``tell`` may set it to
+        "converged".
     to_beat : float
         The value that an iteration must beat by more than ``tol`` to count as progress.
     n_stalled : int
         The iterations since the last progress.
+    budget_used : float
+        The share of its budget that the run has used, from 0 to 1, for schedules. It follows
+        whichever of ``max_iter``, ``max_evals`` and ``max_time`` is nearest to its end. These are
+        the limits that the run was first given, so a pause does not change a schedule, and a run
+        that is resumed beyond them stays at 1.
+    budget_spans : tuple of (float, float)
+        Where that budget ends and how long it is, in iterations, evaluations and seconds.
+    last_eval : int or None
+        The value of ``n_evals`` at which the present run's ``max_evals`` ends it.
+    estimate : (ndarray of shape (n_dims,), float) or None
+        A scored point and its mean loss, which an optimizer sets where noise or rounding makes it
+        a better estimate of the minimiser than ``best_x``. `~swarmlearn.minimize` returns it.
     """
 
     rng: np.random.Generator
@@ -76,6 +99,15 @@ class State(Stored):
     stop_reason: StopReason | None = None
     to_beat: float = np.inf
     n_stalled: int = 0
+    budget_used: float = 0.0
+    budget_spans: tuple[tuple[float, float], ...] = field(default=(), repr=False)
+    last_eval: int | None = None
+    estimate: tuple[Floats, float] | None = None
+
+    @property
+    def evals_left(self) -> int | None:
+        """How many more points ``max_evals`` allows, or None without that limit."""
+        return None if self.last_eval is None else max(self.last_eval - self.n_evals, 0)
 
     @property
     def result_loss(self) -> float:

@@ -5,6 +5,8 @@ from swarmlearn.optimizers.bp import BP
 from swarmlearn.optimizers.comprehensive_pso import ComprehensivePSO
 from swarmlearn.optimizers.cooperative_pso import CooperativePSO
 from swarmlearn.optimizers.lbfgs import LBFGS
+from swarmlearn.optimizers.parts.local_finish import LocalFinish
+from swarmlearn.optimizers.parts.restarts import Restarts
 from swarmlearn.optimizers.principal_axes_pso import PrincipalAxesPSO
 from swarmlearn.optimizers.pso import PSO
 from swarmlearn.optimizers.vsl import VSL, Trajectory
@@ -17,6 +19,8 @@ __all__ = [
     "AdaptiveBP",
     "ComprehensivePSO",
     "CooperativePSO",
+    "LocalFinish",
     "PrincipalAxesPSO",
+    "Restarts",
     "Trajectory",
 ]

@@ -72,10 +72,6 @@ def set_up(given: SimpleNamespace) -> Parts:
     start = _checkpoint(given, BoxEncoding.from_bounds(_bounds(given), given.integrality))
     box, optimizer = start.box, start.optimizer
     known = None if given.x0 is None else box.encode_starts(given.x0)
-    if known is not None and len(known) > optimizer.n_starts:
-        raise ValueError(
-            f"x0 has {len(known)} points, but {optimizer!r} starts from {optimizer.n_starts}."
-        )
     if not (isinstance(given.equality_tol, Real) and 0 <= float(given.equality_tol) < np.inf):
         raise ValueError(f"equality_tol must be a number from 0 up, not {given.equality_tol!r}.")
     on_rows = box.space.on_rows(given.constraints) if box.space else given.constraints
@@ -90,7 +86,10 @@ def set_up(given: SimpleNamespace) -> Parts:
         limits["max_iter"] = None if has_budget else optimizer.budget(problem).max_iter
     if box.is_a_point:
         limits["max_evals"] = 1
-    return Parts(problem, start, Stopping(**limits), _initializer(given, start), known)
+    stopping = Stopping(**limits)
+    if known is not None and len(known) > (n_starts := optimizer.n_starts_for(problem, stopping)):
+        raise ValueError(f"x0 has {len(known)} points, but {optimizer!r} starts from {n_starts}.")
+    return Parts(problem, start, stopping, _initializer(given, start), known)
 
 
 def _bounds(given: SimpleNamespace) -> Any:

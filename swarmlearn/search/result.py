@@ -16,6 +16,8 @@ _MESSAGES = {
     "no_change": "The value gained no more than tol in n_iter_no_change iterations.",
     "callback": "The callback stopped the search.",
     "converged": "The optimizer converged.",
+    "exhausted": "Every point of the space was scored.",
+    "infeasible": "The search for a feasible point stopped gaining.",
     "error": "An exception stopped the search.",
 }
 

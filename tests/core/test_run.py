@@ -144,3 +144,53 @@ def test_a_run_that_was_pickled_in_format_1_goes_on():
     assert 990 < run.deadline - perf_counter() <= 1000
     unbroken = started(Function(rastrigin, 2), PSO(n_particles=5), max_iter=9).solve()
     np.testing.assert_allclose(run.solve().loss_curve, unbroken.loss_curve)
+
+
+class Shrinking(Optimizer):
+    """Ten points for each variable at first, and one at the end. It notes the shares it sees."""
+
+    def n_starts_for(self, problem, stopping):
+        return 10 * problem.n_dims
+
+    def begin(self, run, points, losses):
+        run.state.memory = len(points), []
+
+    def ask(self, state):
+        size, shares = state.memory
+        shares.append(state.budget_used)
+        return state.rng.random((1 + round((size - 1) * (1 - state.budget_used)), len(state.x)))
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"max_iter": 200},
+        {"max_evals": 3000},
+        {"max_time": 3000},
+        {"max_iter": 200, "max_evals": 10**6},
+    ],
+)
+def test_the_budget_used_rises_to_one_as_a_population_shrinks(limits, monkeypatch):
+    now = 0
+
+    def slow(points):
+        nonlocal now
+        now += len(points)
+        return rastrigin(points)
+
+    monkeypatch.setattr("swarmlearn.core.run.perf_counter", lambda: now)
+    state = started(Function(slow, 3), Shrinking(), **limits).solve()
+    size, shares = state.memory
+    spent = (
+        np.arange(200) / 200 if "max_iter" in limits else np.r_[30, state.eval_curve[:-1]] / 3000
+    )
+    np.testing.assert_allclose(shares, spent, atol=1e-4)
+    assert (size, state.budget_used) == (30, 1)
+
+
+def test_the_budget_used_ignores_earlier_work_and_pauses():
+    state = State(np.random.default_rng(0), n_iter=500, n_evals=9000)
+    problem, halfway = Function(rastrigin, 2), [lambda state: state.n_iter == 505]
+    Run(problem, Shrinking(), Stopping(max_iter=10), state, callbacks=halfway).solve(RandomRange())
+    Run(problem, Shrinking(), Stopping(max_iter=7), state).solve()
+    np.testing.assert_allclose(state.memory[1], np.minimum(np.arange(12) / 10, 1))

@@ -8,7 +8,7 @@ from search.functions import rastrigin, sphere
 
 from swarmlearn import minimize
 from swarmlearn.optimizers import ComprehensivePSO, PrincipalAxesPSO
-from swarmlearn.optimizers.principal_axes_pso.local_search import (
+from swarmlearn.optimizers.parts.local_search import (
     BoundTransform,
     FiniteDifferenceBFGS,
 )

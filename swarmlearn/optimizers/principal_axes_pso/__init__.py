@@ -10,12 +10,12 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from swarmlearn import kernels
 from swarmlearn.core import Floats, Optimizer, Problem, Run, State, Stopping
 from swarmlearn.kernels.swarm.state import PSOParams, Swarm
-from swarmlearn.optimizers.principal_axes_pso.covariance import CovarianceEstimate
-from swarmlearn.optimizers.principal_axes_pso.local_search import (
+from swarmlearn.optimizers.parts.local_search import (
     BoundTransform,
     CoordinateSearch,
     FiniteDifferenceBFGS,
 )
+from swarmlearn.optimizers.principal_axes_pso.covariance import CovarianceEstimate
 from swarmlearn.utils.storage import stored_as
 
 _LEADING_SHARE = 0.3  # Following several good particles, and not the best alone, keeps variety.
