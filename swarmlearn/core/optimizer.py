@@ -77,9 +77,9 @@ class Optimizer(Component):
         Returns
         -------
         Stopping
-            By default 1,000 iterations, or 50 without gain.
+            By default 1,000 iterations, however little they gain, so a schedule runs to its end.
         """
-        return Stopping(max_iter=1000, n_iter_no_change=50)
+        return Stopping(max_iter=1000)
 
     def check(self, problem: Problem) -> None:
         """Raise ``ValueError`` if this optimizer cannot work on the problem.

@@ -242,7 +242,7 @@ class Run(Stored):
         initializer : Initializer or None
             As in `start`.
         stopping : Stopping
-            Its limits.
+            Its limits. It takes at most half of `evals_left`, and ends when this run must.
         problem : Problem or None, default=None
             What it minimises. None is this run's problem.
         known : ndarray of shape (n_points, n_dims) or None, default=None
@@ -253,7 +253,18 @@ class Run(Stored):
         State
             The preliminary run's final state.
         """
-        stage = Run(problem or self.problem, optimizer, stopping, State(self.state.rng))
+        if self.stopping.max_evals:
+            half = max(self.evals_left // 2, 1)
+            stopping = stopping.replace(max_evals=min(stopping.max_evals or half, half))
+
+        def end_with_this_run(state: State) -> None:
+            if not self.active or perf_counter() >= self.deadline:
+                stage.stop(self.state.stop_reason or "max_time")
+
+        state = State(self.state.rng)
+        stage = Run(
+            problem or self.problem, optimizer, stopping, state, on_progress=end_with_this_run
+        )
         self.state.n_evals += stage.solve(initializer, known).n_evals
         return stage.state
 

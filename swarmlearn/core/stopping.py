@@ -4,6 +4,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from swarmlearn.core.component import Component
 
+PATIENCE = 50  # Iterations without gain, after which a population seldom finds more.
+
 
 class Stopping(Component):
     """A run's limits.

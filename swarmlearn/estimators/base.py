@@ -66,6 +66,7 @@ class BaseSwarm(ComponentEstimator):
     initializer: str | Initializer = "auto"
     backend: str | Backend = "cpu"
     max_iter: int | Auto | None = "auto"
+    max_evals: int | None = None
     tol: float | Auto | None = "auto"
     n_iter_no_change: int | Auto | None = "auto"
     loss_goal: float | None = None
@@ -258,6 +259,8 @@ class BaseSwarm(ComponentEstimator):
     def _config(self) -> FitConfig:
         names = "max_iter", "tol", "n_iter_no_change", "loss_goal"
         limits = {name: value for name in names if not is_auto(value := getattr(self, name))}
+        if self.max_evals is not None:
+            limits["max_evals"] = self.max_evals
         Stopping(**limits)
         settings = Settings(
             **{name: getattr(self, name) for name in Settings.model_fields if hasattr(self, name)}

@@ -206,6 +206,10 @@ class SwarmClassifier(BaseSwarmClassifier):
     max_iter : int, "auto" or None, default="auto"
         The most iterations in one call of ``fit``, after the penalty has been chosen. Here and
         below, "auto" is the optimizer's choice and None is off.
+    max_evals : int or None, default=None
+        The most weight vectors to score, once the penalty has been chosen.
+        An optimizer that needs only losses then spends them all, unless you set another limit. One
+        that uses gradients or sweeps keeps its own limits, and finishes its last iteration.
     tol : float, "auto" or None, default="auto"
         The least gain in the loss that counts as progress.
     n_iter_no_change : int, "auto" or None, default="auto"
@@ -262,7 +266,7 @@ class SwarmClassifier(BaseSwarmClassifier):
     n_iter_, n_evals_ : int
         Iterations done, and weight vectors scored.
     stop_reason_ : str
-        "max_iter", "no_change", "loss_goal", "callback" or "converged".
+        "max_iter", "max_evals", "no_change", "loss_goal", "callback" or "converged".
     validation_scores_ : list of float or None
         With early stopping, minus the held-out loss after each iteration.
     best_validation_score_ : float or None

@@ -22,6 +22,7 @@ from swarmlearn.core import (
     Stopping,
 )
 from swarmlearn.core.data import EncodedData
+from swarmlearn.core.stopping import PATIENCE
 from swarmlearn.estimators.dataset import ClassWeight
 from swarmlearn.estimators.metric.scorer import Metric
 
@@ -82,4 +83,11 @@ class FitConfig(NamedTuple):
         return self.backend.problem(model, data, self.settings.n_threads)
 
     def stopping(self, problem: Problem) -> Stopping:
-        return self.optimizer.budget(problem).replace(**self.limits)
+        """Join the user's limits to those that "auto" stands for."""
+        auto = self.optimizer.budget(problem)
+        # An optimizer that only scores points cannot tell that it has converged.
+        if "max_evals" in self.limits and not self.optimizer.needs:
+            auto = auto.replace(max_iter=None, n_iter_no_change=None)
+        if self.settings.early_stopping and not auto.n_iter_no_change:
+            auto = auto.replace(n_iter_no_change=PATIENCE)
+        return auto.replace(**self.limits)

@@ -106,13 +106,15 @@ def regularize(
 def _path_config(config: FitConfig, fitted: FittedModel, data: Data) -> FitConfig:
     """Give the components for the path. The user's choices of others are left for the last fit."""
     optimizer = config.optimizer
-    if not optimizer.path_iterations:
+    # Under max_evals, the optimizer must not get a start from a path that it did not pay for.
+    can_follow = optimizer.path_iterations and "max_evals" not in config.limits
+    if not can_follow:
         default: Optimizer = registry.resolve("optimizer", fitted.model.default_optimizer)
         with suppress(ValueError):  # As with step outputs.
             default.check(config.problem(fitted.model, data, fitted.x_scaling))
             optimizer = default
     initializer: Initializer = registry.resolve("initializer", optimizer.default_initializer)
-    if config.optimizer.path_iterations and initializer == config.initializer:
+    if can_follow and initializer == config.initializer:
         return config
     return config._replace(optimizer=optimizer, initializer=initializer)
 

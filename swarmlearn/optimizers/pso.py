@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validat
 
 from swarmlearn import kernels
 from swarmlearn.core import Floats, FusedPSO, Interval, Optimizer, Problem, Run, State
+from swarmlearn.core.stopping import PATIENCE, Stopping
 from swarmlearn.kernels.swarm.state import BOUNDARIES, TOPOLOGIES, PSOParams, Swarm
 from swarmlearn.utils.storage import stored_as
 from swarmlearn.utils.validation import overrides
@@ -84,6 +85,10 @@ class PSO(Optimizer):
     @property
     def n_starts(self) -> int:
         return self.n_particles
+
+    def budget(self, problem: Problem) -> Stopping:
+        has_schedule = isinstance(self.inertia, tuple)
+        return super().budget(problem).replace(n_iter_no_change=None if has_schedule else PATIENCE)
 
     def check(self, problem: Problem) -> None:
         super().check(problem)

@@ -9,7 +9,7 @@ from cmaes import CMA, SepCMA  # type: ignore[import-untyped]
 from pydantic import Field, PositiveFloat
 
 from swarmlearn import hookimpl
-from swarmlearn.core import Floats, Optimizer, Run, State
+from swarmlearn.core import Floats, Optimizer, Problem, Run, State, Stopping
 
 _MAX_GROWTH = 32  # Five doublings. It bounds the memory, and the cost of one iteration.
 _WORST = 1e305  # The library subtracts losses, so they must be finite.
@@ -43,6 +43,9 @@ class CMAES(Optimizer):
     sigma: PositiveFloat = 0.3
     population_size: Annotated[int, Field(ge=4)] | None = None
     max_full_dims: Annotated[int, Field(ge=0)] = 100
+
+    def budget(self, problem: Problem) -> Stopping:
+        return Stopping(max_iter=1000, n_iter_no_change=50)  # It has no schedule to finish.
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
         scale = run.problem.start_scale

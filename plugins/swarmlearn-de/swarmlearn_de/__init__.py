@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from swarmlearn import hookimpl
-from swarmlearn.core import Floats, Optimizer, Run, State
+from swarmlearn.core import Floats, Optimizer, Problem, Run, State, Stopping
 
 
 class DifferentialEvolution(Optimizer):
@@ -32,6 +32,9 @@ class DifferentialEvolution(Optimizer):
     @property
     def n_starts(self) -> int:
         return self.n_members
+
+    def budget(self, problem: Problem) -> Stopping:
+        return Stopping(max_iter=1000, n_iter_no_change=50)  # It has no schedule to finish.
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
         run.state.memory = points, losses
