@@ -1,6 +1,7 @@
 """Small neural networks and plant models trained by particle swarms."""
 
 from swarmlearn import migration, registry  # noqa: F401
+from swarmlearn.comparison import compare
 from swarmlearn.estimators import (
     PSOMLPClassifier,
     PSOMLPRegressor,
@@ -20,6 +21,7 @@ __all__ = [
     "Search",
     "SwarmClassifier",
     "SwarmRegressor",
+    "compare",
     "hookimpl",
     "minimize",
     "registry",

@@ -1,5 +1,6 @@
 """Plots, with the ``plot`` extra. Each takes matplotlib axes, or makes them, and returns them."""
 
+from swarmlearn.plot.comparisons import convergence
 from swarmlearn.plot.fits import loss_curves, sliding_path
 from swarmlearn.plot.plants import residual_tests, simulation, step_responses
 from swarmlearn.plot.swarms import Diversity, animate_swarm, diversity
@@ -7,6 +8,7 @@ from swarmlearn.plot.swarms import Diversity, animate_swarm, diversity
 __all__ = [
     "Diversity",
     "animate_swarm",
+    "convergence",
     "diversity",
     "loss_curves",
     "residual_tests",

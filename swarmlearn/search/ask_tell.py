@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from copy import deepcopy
 from inspect import Signature, signature
-from types import SimpleNamespace
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -11,7 +10,7 @@ from scipy.optimize import Bounds, OptimizeResult
 
 from swarmlearn.core import Optimizer, Run
 from swarmlearn.search.job import set_up
-from swarmlearn.search.minimize import minimize
+from swarmlearn.search.minimize import minimize, with_defaults
 from swarmlearn.search.objective import NormalizedProblem, batch_values
 from swarmlearn.search.result import full_result
 from swarmlearn.utils.storage import Stored
@@ -75,10 +74,10 @@ class Search(Stored):
     __signature__ = Signature(_PARAMETERS)
 
     def __init__(self, bounds: ArrayLike | Bounds | Mapping[Any, Any], **options: Any) -> None:
-        defaults = {each.name: each.default for each in _PARAMETERS} | {"bounds": bounds}
-        if unknown := sorted(options.keys() - defaults.keys()):
-            raise TypeError(f"Search has no option {unknown[0]!r}. {suggest(unknown[0], defaults)}")
-        given = SimpleNamespace(**defaults | options)
+        names = {each.name for each in _PARAMETERS}
+        if unknown := sorted(options.keys() - names):
+            raise TypeError(f"Search has no option {unknown[0]!r}. {suggest(unknown[0], names)}")
+        given = with_defaults(bounds=bounds, **options)
         problem, start, stopping, initializer, known = set_up(given)
         self._run = run = Run(problem, start.optimizer, stopping, start.state)
         if not overrides(run.optimizer, Optimizer, "ask"):

@@ -174,6 +174,12 @@ def minimize(
     return result
 
 
+def with_defaults(**arguments: Any) -> SimpleNamespace:
+    """Complete some of the arguments of `minimize`, as `set_up` takes them."""
+    defaults = {name: each.default for name, each in signature(minimize).parameters.items()}
+    return SimpleNamespace(**defaults | arguments)
+
+
 def _taking_a_result(callback: Callable[..., object]) -> Callable[[OptimizeResult], object]:
     """Adapt SciPy's forms of callback, which it too tells apart by the name of the parameter."""
     try:

@@ -8,7 +8,7 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
-from swarmlearn import PSOMLPClassifier, PSOVSLAdalineRegressor, minimize, plot
+from swarmlearn import PSOMLPClassifier, PSOVSLAdalineRegressor, compare, minimize, plot
 from swarmlearn.optimizers import VSL
 from swarmlearn.sysid import ARX
 
@@ -109,3 +109,20 @@ def test_plant_plots_show_the_models_own_numbers(identified):
     )
     with pytest.raises(ValueError, match="needs 1 × 2 axes"):
         plot.step_responses(plant, axes=plt.subplots()[1])
+
+
+def test_convergence_shows_each_median_in_its_band():
+    problems = {ODD: (rosen, [(-2, 2)] * 2), "below zero": (lambda x: x[0] - 5, [(0, 1)])}
+    result = compare({ODD: "pso", "de": "de"}, problems, max_evals=200, n_runs=5, random_state=0)
+    first, second = plot.convergence(result)
+    assert labels(first) == [ODD, "de"]
+    assert (first.get_yscale(), second.get_yscale()) == ("log", "linear")
+    assert [line.get_xydata()[-1].tolist() for line in first.lines] == [
+        [200, median] for median in result.medians[0]
+    ]
+    band = first.collections[1].get_paths()[0].vertices
+    assert set(np.sort(result.values[0, 1])[[1, 3]]) <= set(band[band[:, 0] == 200, 1])
+    _, given = plt.subplots()
+    assert plot.convergence(result, "below zero", given).tolist() == [given]
+    with pytest.raises(ValueError, match="Did you mean 'below zero'"):
+        plot.convergence(result, "below")
