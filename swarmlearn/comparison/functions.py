@@ -15,6 +15,7 @@ from swarmlearn.search.box import BoxEncoding
 from swarmlearn.search.job import set_up
 from swarmlearn.search.minimize import minimize, with_defaults
 from swarmlearn.search.objective import batch_values
+from swarmlearn.search.workers import bind
 from swarmlearn.utils.validation import suggest
 
 Outside: TypeAlias = Callable[[Callable[[ArrayLike], Any], Floats, int, int], Any]
@@ -108,19 +109,19 @@ class _Log:
     values: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        args = self.problem.args
-        self._args = args if isinstance(args, tuple) else (args,)
+        self._function = bind(self.problem.fun, self.problem.args)
 
     def score_point(self, x: Any) -> float:
-        answer = self.problem.fun(x, *self._args)
+        answer = self._function(x)
         if not isinstance(answer, float):
-            answer = float(batch_values(answer if np.ndim(answer) else np.ravel(answer), 1)[0])
+            listed = answer if isinstance(answer, tuple) else np.ravel(answer)
+            answer = float(batch_values(listed, 1)[0])
         self.values.append(answer)
         return answer
 
     def score_batch(self, points: Any) -> Floats:
         n_points = len(next(iter(points.values())) if isinstance(points, dict) else points)
-        values = batch_values(self.problem.fun(points, *self._args), n_points).astype(np.float64)
+        values = batch_values(self._function(points), n_points).astype(np.float64)
         self.values += values.tolist()
         return values
 

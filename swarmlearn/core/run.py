@@ -266,6 +266,8 @@ class Run(Stored):
             problem or self.problem, optimizer, stopping, state, on_progress=end_with_this_run
         )
         self.state.n_evals += stage.solve(initializer, known).n_evals
+        if problem is None and not (self.active and self.evals_left):  # No later step will.
+            self.record_one(state.best_x, state.best_loss, n_evals=0)
         return stage.state
 
     @property

@@ -14,6 +14,7 @@ from swarmlearn.core import State
 from swarmlearn.optimizers.pso import PSOState
 from swarmlearn.plot.canvas import legend, named, one_axes
 from swarmlearn.search import minimize
+from swarmlearn.search.workers import bind
 
 _GRID = 120  # Points on each side of the contour plot: smooth at a figure's usual size.
 
@@ -23,22 +24,37 @@ class Diversity:
 
     It suits `~swarmlearn.minimize` with any optimizer, and estimators with ``optimizer="pso"``.
 
+    Parameters
+    ----------
+    population : callable or None, default=None
+        For an estimator with another optimizer: a function that finds the points, one in each row,
+        in the optimizer's ``state.memory``.
+
     Attributes
     ----------
     curve : list of float
         The distance after each iteration.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, population: Callable[[Any], ArrayLike] | None = None) -> None:
+        self.population = population
         self.curve: list[float] = []
 
     def __call__(self, progress: State | OptimizeResult) -> None:
         if isinstance(progress, OptimizeResult):
             points = progress.population
+            if isinstance(points, list):
+                raise ValueError("Diversity needs bounds, since a named space has no distances.")
+        elif self.population:
+            points = np.asarray(self.population(progress.memory))
         elif isinstance(progress.memory, PSOState):
             points = progress.memory.swarm.position
         else:
-            raise ValueError("Diversity needs one swarm over all weights: optimizer='pso'.")
+            raise ValueError(
+                "Diversity needs one swarm over all weights: optimizer='pso', or a function that "
+                "finds the points in the optimizer's memory, as in "
+                "Diversity(lambda memory: memory['points'])."
+            )
         self.curve.append(float(np.linalg.norm(points - points.mean(axis=0), axis=1).mean()))
 
 
@@ -93,9 +109,9 @@ def animate_swarm(
     minimize(fun, box, callback=frames.append, **options)
 
     x, y = np.meshgrid(*(np.linspace(low, high, _GRID) for low, high in box))
-    points, args = np.column_stack([x.ravel(), y.ravel()]), options.get("args", ())
-    args = args if isinstance(args, tuple) else (args,)
-    values = fun(points, *args) if options.get("batched") else [fun(each, *args) for each in points]
+    points = np.column_stack([x.ravel(), y.ravel()])
+    function = bind(fun, options.get("args", ()))
+    values = function(points) if options.get("batched") else [function(each) for each in points]
     heights = np.reshape(values, x.shape)
     ax = one_axes(ax)
     # By rank, so that a function of any range shows its detail.

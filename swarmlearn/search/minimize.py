@@ -151,10 +151,10 @@ def minimize(
             return True
 
     with (
-        open_pool(workers) as pool,
+        open_pool(workers, fun, args) as (pool, function),
         progress_bar(verbose, type(optimizer).__name__, stopping.max_iter, state.n_iter) as show,
     ):
-        objective = Objective(problem, fun, args, batched, pool)
+        objective = Objective(problem, function, batched, pool)
         callbacks = [report] if callback else []
         run = Run(objective, optimizer, stopping, state, callbacks=callbacks, on_progress=show)
         objective.attach(run, is_watched=bool(callback or verbose))
@@ -189,6 +189,8 @@ def _taking_a_result(callback: Callable[..., object]) -> Callable[[OptimizeResul
     first = next(iter(parameters), None)
     if first == "intermediate_result" and parameters[first].kind is Parameter.KEYWORD_ONLY:
         return lambda result: callback(intermediate_result=result)
+    if list(parameters)[1:] == ["convergence"]:  # That of differential_evolution.
+        return lambda result: callback(result.x, convergence=np.nan)
     try:
         signature(callback).bind(None)
     except TypeError as error:

@@ -1,8 +1,6 @@
 """A user's bounds, constraints and function as a `Problem` in the cube [−1, 1]ⁿ."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -58,12 +56,9 @@ class Objective(NormalizedProblem, FusedPSO):
     An exception waits in ``error`` while the iteration ends, so that the run can be resumed.
     """
 
-    def __init__(
-        self, problem: NormalizedProblem, fun: Any, args: Any, batched: bool, pool: Pool
-    ) -> None:
+    def __init__(self, problem: NormalizedProblem, fun: Any, batched: bool, pool: Pool) -> None:
         super().__init__(problem.box, problem.constraints, problem.n_calls)
-        args = args if isinstance(args, tuple) else (args,)
-        self._fun = partial(_with_args, fun, args) if args else fun
+        self._fun = fun
         self._batched, self._pool = batched, pool
         self._shape_is_proven = False
         self.error: BaseException | None = None
@@ -188,7 +183,3 @@ def _refuse_extras(answer: tuple[Any, ...], n_points: int) -> None:
             f"The objective returned a tuple of {len(answer)} items. It must return one value for "
             "each point, with no gradient or other extras."
         )
-
-
-def _with_args(fun: Callable[..., Any], args: tuple[Any, ...], x: Floats) -> Any:
-    return fun(x, *args)

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from swarmlearn import PSOMLPClassifier, PSOVSLAdalineRegressor, compare, minimize, plot
+from swarmlearn.core import Optimizer
 from swarmlearn.optimizers import VSL
 from swarmlearn.sysid import ARX
 
@@ -126,3 +127,19 @@ def test_convergence_shows_each_median_in_its_band():
     assert plot.convergence(result, "below zero", given).tolist() == [given]
     with pytest.raises(ValueError, match="Did you mean 'below zero'"):
         plot.convergence(result, "below")
+
+
+def test_diversity_reads_a_plugins_memory_or_says_what_it_needs():
+    class Cloud(Optimizer):
+        def ask(self, state):
+            state.memory = {"points": state.best_x + np.eye(len(state.best_x))[0] * [[-2], [2]]}
+            return state.memory["points"]
+
+    model = PSOMLPClassifier(2, alpha=1, optimizer=Cloud(), max_evals=7)
+    spread = plot.Diversity(lambda memory: memory["points"])
+    model.set_params(callback=spread).fit(X, y)
+    assert spread.curve == pytest.approx([2, 2, 2])
+    with pytest.raises(ValueError, match=r"Diversity\(lambda memory"):
+        model.set_params(callback=plot.Diversity()).fit(X, y)
+    with pytest.raises(ValueError, match="named space"):
+        minimize(lambda x: x["a"], {"a": range(999)}, callback=plot.Diversity(), max_iter=1)

@@ -1,12 +1,14 @@
 import os
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
+from threading import Lock
 
 import joblib
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from scipy.optimize import rosen
+from scipy.stats import loguniform
 from search.functions import BOX, outcome
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
@@ -99,3 +101,64 @@ def test_a_dask_worker_that_dies_midway_changes_nothing(client, tmp_path):
     result = minimize(deadly, BOX, workers=client, **options)
     assert grave.exists()
     assert outcome(result) == outcome(serial)
+
+
+@pytest.mark.parametrize("has_a_lock", [False, True])
+def test_an_exception_that_pickle_cannot_rebuild_keeps_its_class_and_message(has_a_lock):
+    class MeshError(Exception):
+        def __init__(self, code, part="mesh"):
+            super().__init__(f"code {code} in the {part}")
+            self.code = code
+            self.lock = Lock() if has_a_lock else None
+
+    def simulate(x):
+        raise MeshError(7, "nozzle")
+
+    with pytest.raises(MeshError, match="in simulate") as caught:
+        minimize(simulate, BOX, workers=2, **OPTIONS)
+    assert (str(caught.value), caught.value.code) == ("code 7 in the nozzle", 7)
+
+
+def test_large_args_can_be_written_to(workers):
+    def uses_scratch(x, scratch):
+        scratch[-1] = 1.0
+        return x @ x
+
+    options = {"args": np.zeros(2_000_000), "max_evals": 4, "random_state": 0}
+    parallel = minimize(uses_scratch, BOX, workers=workers, **options)
+    assert outcome(parallel) == outcome(minimize(uses_scratch, BOX, **options))
+
+
+def test_args_that_are_already_on_a_dask_cluster(client):
+    def distance(x, centre, options):
+        return options["norm"][0](x - centre - options["shift"])
+
+    centre, options = np.ones(len(BOX)), {"norm": (np.linalg.norm, 2), "shift": 0.5}
+    serial = minimize(distance, BOX, args=(centre, options), **OPTIONS)
+    args = client.scatter(centre), options | {"shift": client.scatter(0.5)}
+    assert outcome(minimize(distance, BOX, args=args, workers=client, **OPTIONS)) == outcome(serial)
+
+
+def test_args_go_to_a_dask_cluster_once(client):
+    sendings = []
+
+    class Table:
+        def __reduce__(self):
+            sendings.append(1)
+            return dict, ()
+
+    counts = []
+    for max_iter in 1, 5:
+        minimize(lambda x, table: x @ x, BOX, args=Table(), workers=client, max_iter=max_iter)
+        counts.append(len(sendings))
+    assert counts[1] == 2 * counts[0]
+
+
+def test_a_named_space(workers):
+    space = {"a": loguniform(0.1, 10), "shape": [(2, 3), (abs, 1)], "norm": [abs, np.square]}
+
+    def loss(x):
+        return x["norm"](x["a"] - x["shape"][1])
+
+    options = {"max_evals": 30, "random_state": 0}
+    assert minimize(loss, space, workers=workers, **options).x == minimize(loss, space, **options).x
