@@ -9,6 +9,7 @@ from swarmlearn.optimizers.parts.local_finish import LocalFinish
 from swarmlearn.optimizers.parts.restarts import Restarts
 from swarmlearn.optimizers.principal_axes_pso import PrincipalAxesPSO
 from swarmlearn.optimizers.pso import PSO
+from swarmlearn.optimizers.surrogate_pso import SurrogatePSO
 from swarmlearn.optimizers.vsl import VSL, Trajectory
 
 __all__ = [
@@ -22,5 +23,6 @@ __all__ = [
     "LocalFinish",
     "PrincipalAxesPSO",
     "Restarts",
+    "SurrogatePSO",
     "Trajectory",
 ]
