@@ -11,7 +11,7 @@ from swarmlearn import registry
 ROOT = Path(__file__).parents[1]
 ORDER = ["utils", "numerics", "kernels", "core", "models", "backends", "optimizers"]
 ORDER += ["initializers", "registry", "search", "estimators", "sysid"]
-ORDER += ["comparison", "plot", "testing"]
+ORDER += ["model_selection", "comparison", "plot", "testing"]
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
         path.read_text("utf-8")

@@ -15,6 +15,7 @@ from scipy.optimize import Bounds
 from swarmlearn import registry
 from swarmlearn.core import Floats, Initializer, Optimizer, State, Stopping
 from swarmlearn.core.state import spawn_rng
+from swarmlearn.initializers import RandomRange
 from swarmlearn.search.box import BoxEncoding
 from swarmlearn.search.constraints import ConstraintSet
 from swarmlearn.search.named import ByProbability
@@ -23,7 +24,6 @@ from swarmlearn.utils.storage import Stored
 from swarmlearn.utils.validation import is_auto
 
 _DEFAULT_OPTIMIZER = "principal_axes_pso"
-_UNIFORM_INITIALIZERS = ("random_range",)
 
 
 @dataclass(eq=False, repr=False)
@@ -106,7 +106,7 @@ def _initializer(given: SimpleNamespace, start: Checkpoint) -> Initializer:
         start.optimizer.default_initializer if is_auto(given.initializer) else given.initializer
     )
     initializer: Initializer = registry.resolve("initializer", choice)
-    if (space := start.box.space) and choice in _UNIFORM_INITIALIZERS:
+    if (space := start.box.space) and initializer == RandomRange():
         variables = tuple(space.variables[j] for j in start.box.free)
         return ByProbability(uniform=initializer, variables=variables)
     return initializer

@@ -125,7 +125,7 @@ Variable = Continuous | Discrete
 
 def read_variable(name: object, entry: Any, tail: float) -> Variable:
     """Read one entry of a space. An unbounded side loses ``tail`` of the probability."""
-    if hasattr(entry, "ppf") or hasattr(entry, "icdf"):
+    if hasattr(entry, "support"):
         return _from_distribution(name, entry, tail)
     if hasattr(entry, "rvs"):
         rng = np.random.RandomState(0)

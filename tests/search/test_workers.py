@@ -11,9 +11,10 @@ from scipy.optimize import rosen
 from scipy.stats import loguniform
 from search.functions import BOX, outcome
 from sklearn.datasets import load_iris
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 
-from swarmlearn import PSOMLPClassifier, minimize
+from swarmlearn import PSOMLPClassifier, SwarmSearchCV, compare, minimize
 from swarmlearn.optimizers import PSO
 
 OPTIONS = {"max_evals": 130, "random_state": 0}
@@ -85,6 +86,19 @@ def test_a_grid_search_on_dask_equals_the_serial_one(client):
     np.testing.assert_array_equal(
         *(each.cv_results_["mean_test_score"] for each in (serial, spread))
     )
+
+
+def test_a_swarm_search_and_a_comparison_on_dask_equal_the_serial_ones(client):
+    def results(n_jobs):
+        options = {"n_jobs": n_jobs, "random_state": 0}
+        space, data = {"alpha": loguniform(0.1, 100)}, load_iris(return_X_y=True)
+        search = SwarmSearchCV(RidgeClassifier(), space, n_iter=6, cv=2, **options).fit(*data)
+        table = compare("pso", (rosen, BOX), max_evals=50, n_runs=3, **options)
+        return search.cv_results_["params"], search.best_score_, table.values.tolist()
+
+    serial = results(1)
+    with joblib.parallel_config(backend="dask"):
+        assert results(-1) == serial
 
 
 def test_a_dask_worker_that_dies_midway_changes_nothing(client, tmp_path):

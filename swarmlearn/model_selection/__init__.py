@@ -1,0 +1,5 @@
+"""Tune the hyperparameters of any scikit-learn estimator."""
+
+from swarmlearn.model_selection.search_cv import SwarmSearchCV
+
+__all__ = ["SwarmSearchCV"]
