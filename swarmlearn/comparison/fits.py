@@ -12,6 +12,7 @@ from swarmlearn.utils.validation import is_auto
 
 # A run spends its whole budget, and nothing that follows it counts.
 _TO_THE_BUDGET = {"max_iter": None, "n_iter_no_change": None, "metric": None, "warm_start": False}
+_BRIEFLY = {"max_iter": 1, "random_state": 0, "callback": None}
 
 
 @dataclass
@@ -37,17 +38,19 @@ class FitProblem:
         estimator = clone(estimator).set_params(**_TO_THE_BUDGET, max_evals=max_evals)
         if is_auto(estimator.get_params().get("encoding")):  # It would depend on the optimizer.
             estimator.set_params(encoding="linear")
-        pilot = clone(estimator).set_params(max_iter=1, random_state=0, callback=None).fit(X, y)
+        pilot = clone(estimator).set_params(**_BRIEFLY).fit(X, y)
         penalty = {"alpha": pilot.alpha_, "model": pilot.model_}
         names = penalty.keys() & estimator.get_params().keys()
         return cls(estimator.set_params(**{name: penalty[name] for name in names}), X, y, max_evals)
 
     def check(self, optimizer: Any) -> None:
+        """Raise now if the optimizer cannot train this model."""
         if callable(optimizer):
             raise ValueError(
                 "An optimizer that is a plain callable needs bounds, which weights lack. Wrap it "
                 "in an Optimizer, as plugins/swarmlearn-cmaes does."
             )
+        clone(self.estimator).set_params(optimizer=optimizer, **_BRIEFLY).fit(self.X, self.y)
 
     def run(self, optimizer: Any, seed: int) -> Trial:
         estimator = clone(self.estimator).set_params(optimizer=optimizer, random_state=seed)

@@ -265,7 +265,10 @@ class Run(Stored):
         stage = Run(
             problem or self.problem, optimizer, stopping, state, on_progress=end_with_this_run
         )
-        self.state.n_evals += stage.solve(initializer, known).n_evals
+        stage.solve(initializer, known)
+        # The last evaluation is kept for this run's own problem, or it would have no result.
+        if problem is None or self.evals_left > 1:
+            self.state.n_evals += state.n_evals
         if problem is None and not (self.active and self.evals_left):  # No later step will.
             self.record_one(state.best_x, state.best_loss, n_evals=0)
         return stage.state

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from swarmlearn import PSOMLPClassifier, SwarmClassifier, compare, minimize
 from swarmlearn.comparison import Comparison, Trial
 from swarmlearn.models import MLP
-from swarmlearn.optimizers import PSO
+from swarmlearn.optimizers import PSO, SurrogatePSO
 
 BOX = [(-5, 5)] * 3
 IRIS = load_iris(return_X_y=True)
@@ -209,6 +209,7 @@ GOOD = never_called, BOX
         (annealing, (never_called, {"a": [1, 2]}), {}, "cannot take a named space"),
         (annealing, {"fun": never_called, "bounds": BOX, "x0": [0] * 3}, {}, "cannot take 'x0'"),
         (annealing, (PSOMLPClassifier(2, alpha=1), *IRIS), {}, "needs bounds"),
+        (SurrogatePSO(), (PSOMLPClassifier(2, alpha=1), *IRIS), {}, "cannot train"),
         ("pso", GOOD, {"max_evals": None}, "needs max_evals"),
         ("pso", GOOD, {"max_evals": [5, 0]}, "Invalid max_evals=0"),
         ("pso", GOOD, {"max_evals": [5]}, "1 budgets for 2 problems"),

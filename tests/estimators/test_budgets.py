@@ -43,6 +43,7 @@ def test_an_initializer_that_searches_shares_the_budget(initializer):
     model = PSOVSLAdalineRegressor(optimizer="de", initializer=initializer, max_evals=500)
     assert model.fit(X[:, :3], X[:, 3]).n_evals_ == 500
     assert model.n_iter_ > 0
+    assert model.set_params(max_evals=1).fit(X[:, :3], X[:, 3]).n_evals_ == 1
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
