@@ -10,6 +10,7 @@ from swarmlearn.core.model import Model
 from swarmlearn.core.model_problem import ModelProblem
 from swarmlearn.core.problem import Problem
 from swarmlearn.numerics.linalg import FAINT, column_factors, principal_axes, weighted_gram
+from swarmlearn.numerics.robust import Activity, RowSample, systematic_sample
 from swarmlearn.utils.arrays import Flags, Floats, Ints
 from swarmlearn.utils.memory import require_memory
 
@@ -115,6 +116,13 @@ class LeastSquares(ModelProblem):
             self._covariance = weighted_gram(self.data.X, self.shares, mean)
         gram = self._covariance + np.outer(mean, mean)
         return _bordered(gram, mean, mean) if self.model.has_offsets else gram
+
+    @cached_property
+    def sample(self) -> RowSample:
+        """Enough rows to judge a fit's errors by, with their inputs whitened and centred."""
+        rows, shares = systematic_sample(self.data.weights)
+        inputs = self.whitened(rows)[:, : self.whitening.shape[1] - self.model.has_offsets]
+        return RowSample(rows, shares, inputs, Activity(inputs, self.data.Y[rows], shares))
 
     @property
     def mean_squares(self) -> Floats:

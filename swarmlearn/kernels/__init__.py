@@ -13,6 +13,6 @@ if TYPE_CHECKING:  # A type checker then knows these modules as attributes of th
     from swarmlearn.kernels import adam, arx, hashing, online, unitwise  # noqa: F401
     from swarmlearn.kernels.mlp import forward, gradient, scoring  # noqa: F401
     from swarmlearn.kernels.runtime import simd, threads, vecmath  # noqa: F401
-    from swarmlearn.kernels.swarm import box, loop, rule, s_scale  # noqa: F401
+    from swarmlearn.kernels.swarm import box, loop, rule, s_scale, weighted_fits  # noqa: F401
 
 __getattr__ = lazy_submodules(__name__)

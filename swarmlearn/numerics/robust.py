@@ -1,5 +1,7 @@
 """Statistics that outliers do not move."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from swarmlearn.numerics.scaling import Scaling
@@ -43,6 +45,12 @@ def central_range(table: Floats, tail: float) -> Floats:
     return values[[n_outside, len(values) // 2, -1 - n_outside]]
 
 
+def column_medians(table: Floats, n_rows: int) -> Floats:
+    """Return each column's median among about ``n_rows`` evenly spaced rows."""
+    values = np.sort(table[:: len(table) // n_rows + 1], axis=0)  # Faster than np.median.
+    return np.asarray(values[(len(values) - 1) // 2] / 2 + values[len(values) // 2] / 2)
+
+
 def irls_weights(errors: Floats, threshold: Floats | float) -> Floats:
     """Return the reweighted least squares weights: 1 within the threshold φ, and φ²/e² beyond."""
     sizes = np.abs(errors)
@@ -81,10 +89,15 @@ class Activity:
     ----------
     inputs, targets, shares : ndarray
         Standardised inputs, a column for each target, and shares that add up to 1.
+
+    Attributes
+    ----------
+    spreads : list of float
+        Each target's median absolute deviation.
     """
 
     def __init__(self, inputs: Floats, targets: Floats, shares: Floats) -> None:
-        rest = np.median(inputs[:: len(inputs) // _CENTER_ROWS + 1], axis=0)
+        rest = column_medians(inputs, _CENTER_ROWS)
         offsets = inputs - (inputs[shares.argmax()] if shares.max() > _HEAVY_ROW else rest)
         distances = np.einsum("ij,ij->i", offsets, offsets)
         usual = _AT_REST * weighted_median(distances, shares, _SURELY_GOOD)
@@ -93,12 +106,25 @@ class Activity:
         ]
         deviations = [np.abs(y - weighted_median(y, shares)) for y in targets.T]
         self._moves = [each > 0 for each in deviations]
-        self._spreads = [weighted_median(each, shares) for each in deviations]
+        self.spreads = [weighted_median(each, shares) for each in deviations]
 
     def shares(self, output: int, median_error: float = -1.0) -> Floats:
         """Give an output's shares, for a fit whose errors have this median size."""
-        most_are_idle = median_error >= _UNEXPLAINED * self._spreads[output]
-        return _reweighted(self._excited[bool(most_are_idle)], self._moves[output])
+        most_are_idle = self.explains_nothing(output, median_error)
+        return _reweighted(self._excited[most_are_idle], self._moves[output])
+
+    def explains_nothing(self, output: int, median_error: float) -> bool:
+        """Tell if a fit's median error is about as large as the target's median deviation."""
+        return bool(median_error >= _UNEXPLAINED * self.spreads[output])
+
+
+class RowSample(NamedTuple):
+    """The rows by which a fit is judged, their shares, standardised inputs and `Activity`."""
+
+    rows: Ints | slice
+    shares: Floats
+    inputs: Floats
+    activity: Activity
 
 
 def _reweighted(shares: Floats, factors: Floats) -> Floats:

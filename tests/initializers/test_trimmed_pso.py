@@ -11,9 +11,10 @@ from sklearn.linear_model import LinearRegression
 from swarmlearn import PSOVSLAdalineRegressor, SwarmRegressor
 from swarmlearn.core import Data, LeastSquares
 from swarmlearn.initializers import TrimmedPSOInit, trimmed_pso
+from swarmlearn.initializers.trimmed_pso.criterion import Sample
 from swarmlearn.kernels.swarm.s_scale import SScale, reweight
 from swarmlearn.models import Adaline
-from swarmlearn.optimizers.vsl.residuals import Residuals
+from swarmlearn.optimizers.vsl.misfit import Misfit
 
 NOISE = 0.1
 
@@ -35,6 +36,17 @@ def assert_finds(regressor, coef):
     np.testing.assert_allclose([*regressor.coef_, regressor.intercept_], [*coef, 3], atol=0.06)
 
 
+def with_a_group(width, draw, share, distance, spread, offset, tilt):
+    """The rows at one end of a direction move to a cloud at any place, and on to another plane."""
+    rng, X, y, coef = table(width, draw)
+    end, place, slopes = (each / np.linalg.norm(each) for each in rng.normal(size=(3, width)))
+    bad = np.argsort(X @ end)[: int(share * len(X))]
+    cloud = spread * rng.normal(size=X[bad].shape)
+    X[bad] = distance * place + cloud
+    y[bad] = X[bad] @ coef + 3 + offset + tilt * cloud @ slopes
+    return X, y, coef
+
+
 @seed(0)
 @settings(max_examples=60, deadline=None)
 @given(
@@ -47,14 +59,21 @@ def assert_finds(regressor, coef):
     tilt=st.floats(0, 1),
 )
 def test_outliers_may_lie_anywhere(width, draw, share, distance, spread, offset, tilt):
-    """The rows at one end of a direction move to a cloud at any place, and on to another plane."""
-    rng, X, y, coef = table(width, draw)
-    end, place, slopes = (each / np.linalg.norm(each) for each in rng.normal(size=(3, width)))
-    bad = np.argsort(X @ end)[: int(share * len(X))]
-    cloud = spread * rng.normal(size=X[bad].shape)
-    X[bad] = distance * place + cloud
-    y[bad] = X[bad] @ coef + 3 + offset + tilt * cloud @ slopes
+    X, y, coef = with_a_group(width, draw, share, distance, spread, offset, tilt)
     assert_finds(fit(X, y), coef)
+
+
+def test_a_start_from_zeros_lacks_that_property():
+    X, y, coef = with_a_group(5, 0, share=0.3, distance=5, spread=1, offset=20, tilt=0)
+    assert_finds(fit(X, y), coef)
+    assert np.abs(fit(X, y, initializer="zeros").coef_ - coef).max() > 0.5
+
+
+@pytest.mark.parametrize("width", [2, 5])
+@pytest.mark.parametrize(("distance", "offset"), [(4, 1), (10, 1.5)])
+def test_the_fit_does_not_tilt_to_pass_through_a_tight_group(width, distance, offset):
+    tables = [with_a_group(width, draw, 0.3, distance, 0.2, offset, 0) for draw in range(10)]
+    assert sum(np.allclose(fit(X, y).coef_, coef, atol=0.06) for X, y, coef in tables) >= 8
 
 
 @pytest.mark.parametrize("width", [1, 10])
@@ -104,7 +123,7 @@ def test_a_curve_is_told_from_a_line_with_outliers(bend, is_curved):
     _, X, y, coef = table(3)
     y += bend * (X @ coef) ** 2 + 50 * (X[:, 0] > 1)
     problem = LeastSquares(Adaline(), Data(X, y[:, None], np.ones(len(y)), "regression", len(y)))
-    assert Residuals(problem).is_curved(np.r_[coef, 3], 0, 5.0) == is_curved
+    assert Misfit(problem, np.r_[coef, 3], 0, 5.0).is_curved() == is_curved
 
 
 def test_a_large_table_is_sampled_and_its_rare_effects_are_kept():
@@ -160,7 +179,7 @@ def test_weights_are_repeats_in_any_order_for_each_output():
 
 def test_the_swarm_finds_what_its_seeds_miss(monkeypatch):
     def only_least_squares(sample, n_seeds, rng):
-        return sample.fit(sample.shares[None])
+        return sample.fit(sample.shares[None])[0]
 
     monkeypatch.setattr(trimmed_pso, "seed_fits", only_least_squares)
     found = {0: 0, 30: 0}
@@ -200,3 +219,28 @@ def test_the_scale_matches_its_definition(size):
     loss = njit(SScale.loss)
     assert loss(scorer, 0, point, 2 * expected) == pytest.approx(expected, rel=1e-5)
     assert loss(scorer, 0, point, 0.99 * expected) == np.inf
+
+
+@pytest.mark.parametrize("width", [1, 6, 7, 20])
+def test_the_weighted_fits_match_their_definition(width):
+    rng, X, y, _ = table(width)
+    sample = Sample(X, y, np.full(len(y), 1 / len(y)), True, width + 1)
+    weights = rng.random((3, len(y))) * (rng.random((3, len(y))) < 0.6)
+    for row, coef, root in zip(weights, *sample.fit(weights), strict=True):
+        gram = sample.table * row @ sample.table.T
+        np.testing.assert_allclose(root, np.linalg.cholesky(gram), atol=1e-5)
+        np.testing.assert_allclose(coef, np.linalg.solve(gram[:-1, :-1], gram[:-1, -1]), atol=1e-8)
+
+
+@pytest.mark.parametrize("draw", range(3))
+def test_a_target_that_mostly_rests_at_a_limit_is_not_fitted_by_that_limit(draw):
+    rng, X, y, _ = table(3, draw, n_rows=2000)
+    y = np.maximum(y - np.quantile(y, 0.6), 0) + rng.normal(0, 0.01, len(y))
+    assert fit(X, y).score(X, y) > 0.5
+
+
+def test_a_target_that_has_no_relation_is_not_fitted_by_its_outliers():
+    rng, X, _, _ = table(3)
+    y = rng.normal(0, NOISE, len(X))
+    y[::3] = rng.normal(0, 50, len(y[::3]))
+    np.testing.assert_allclose(fit(X, y).coef_, 0, atol=0.05)

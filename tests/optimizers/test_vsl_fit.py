@@ -400,3 +400,41 @@ def test_a_stream_goes_on_from_a_wide_table():
     X = rng.normal(size=(900, 30))
     y = X.sum(axis=1) + rng.normal(0, 0.1, 900)
     np.testing.assert_allclose(fit(X[:20], y[:20]).partial_fit(X[20:], y[20:]).coef_, 1, atol=0.05)
+
+
+def test_the_misfit_of_a_plant_with_hardly_any_noise_is_not_taken_for_outliers():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2)) * rng.lognormal(0, 0.5, (1000, 1))
+    y = X @ [1, 2] + 1e-3 * X[:, 0] ** 3 + rng.normal(0, 1e-5, 1000)
+    assert_least_squares(fit(X, y), X, y)
+    spoilt = y + 50 * (np.arange(1000) % 50 == 0)
+    clean = LinearRegression().fit(X[spoilt == y], y[spoilt == y])
+    np.testing.assert_allclose(fit(X, spoilt).coef_, clean.coef_, atol=1e-5)
+
+
+def test_both_directions_of_a_drive_with_friction_are_fitted():
+    t = np.arange(1000)
+    X = np.c_[np.sin(t / 50), np.cos(t / 50)]
+    y = X @ [100, 1] + 0.1 * np.sign(X[:, 1] + 0.1) + np.random.default_rng(0).normal(0, 1e-4, 1000)
+    assert_least_squares(fit(X, y), X, y)
+
+
+def test_a_small_group_of_outliers_on_a_precise_line_is_still_ignored():
+    x = np.arange(200.0)[:, None]
+    y = x[:, 0] + np.random.default_rng(0).normal(0, 0.01, 200) + 2 * (x[:, 0] >= 170)
+    assert fit(x, y).coef_[0] == pytest.approx(1, abs=1e-4)
+
+
+def test_rows_that_alone_show_a_direction_are_fitted():
+    X, y = table()
+    pulses = np.random.default_rng(1).normal(0, 1e-3, 300)
+    pulses[[50, 150, 250]] = 5, -4, 6
+    assert fit(np.c_[X, pulses], y + 8 * pulses).coef_[3] == pytest.approx(8, abs=0.1)
+
+
+def test_the_steps_of_a_rounded_target_are_not_taken_for_outliers():
+    rng = np.random.default_rng(0)
+    u = rng.normal(size=20).repeat(100)
+    y = np.round(lfilter([0, 0.01], [1, -0.99], u), 1)
+    X, y = np.c_[y[:-1], u[:-1]], y[1:]
+    assert fit(X, y).coef_[1] > 0.5 * LinearRegression().fit(X, y).coef_[1]

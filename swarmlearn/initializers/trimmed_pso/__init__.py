@@ -7,19 +7,24 @@ from swarmlearn.core import Floats, Initializer, LeastSquares, Run, Stopping
 from swarmlearn.initializers.random_range import RandomRange
 from swarmlearn.initializers.trimmed_pso.criterion import Neighbourhood, Sample
 from swarmlearn.initializers.trimmed_pso.forward_search import forward_search
+from swarmlearn.initializers.trimmed_pso.groups import without_group
 from swarmlearn.initializers.trimmed_pso.seeds import seed_fits
-from swarmlearn.numerics.robust import MOST_FITTED, Activity, systematic_sample, weighted_median
+from swarmlearn.numerics.robust import MOST_FITTED, systematic_sample, weighted_median
 from swarmlearn.optimizers import PSO
 
 _SAMPLE_ROWS = 300, 16  # The rows that are scored: the first number, and the second for each term.
 _SEED_STEPS = 2  # Enough to tell a good seed from a bad one, as in the fast S-algorithm.
+_MOST_REFINED = 10  # The other seeds hardly ever overtake these.
 _FINAL_STEPS = 4  # For the best fit. The forward search does the rest.
-_PRODUCTS = 5e7  # For one round of fits: a few milliseconds.
+_PRODUCTS = 1e7  # For one round of fits: a fraction of a millisecond.
 _FEWEST_SEEDS = 8  # One or more of each kind.
-_WILD = 30.0  # In median deviations of a column. For normal values it is 20σ.
-_GROUP = 0.03  # Fewer wild rows than this share cannot win the criterion by being fitted.
-_CLEAR_GAIN = 1.1  # The least factor on the other rows' scale that shows the wild ones are wrong.
+_PATIENCE = 8  # Iterations. A swarm that gains nothing in these has started at the minimum.
+_LEAST_GAIN = 0.01  # Of the scale. IRLS makes smaller gains more cheaply.
 _OTHER_ROWS = 0.4  # Shares that differ in less than this would lead to the same fit.
+_AT_A_LIMIT = 10.0  # In median errors. The rows of a flat fit lie within it, even with heavy tails.
+_LEAST_MOVING = 0.2  # A smaller share of the rows is more likely to be wrong than the rest.
+_ENOUGH = 5  # Rows for each term. A fit to fewer explains them by chance.
+_EXPLAINED = 0.5  # A fit that leaves this much of the median deviation has found a relation.
 
 
 class TrimmedPSOInit(Initializer):
@@ -39,7 +44,8 @@ class TrimmedPSOInit(Initializer):
         The swarm that searches, whose particles start at the seeds. Its bounds and velocity limit
         are for whitened inputs, around the best seed and in units of that seed's scale.
     max_iter : int, default=30
-        The iterations of each swarm. With 0, the seeds are only refined.
+        The most iterations of each swarm, which stops sooner if it gains nothing. With 0, the
+        seeds are only refined.
 
     Examples
     --------
@@ -57,52 +63,57 @@ class TrimmedPSOInit(Initializer):
         points[:2] = np.ravel(problem.whitened_solution @ problem.whitening.T)
         rank, data = problem.whitening.shape[1], problem.data
         if rank and not problem.is_wide and rank <= MOST_FITTED * data.n_observations:
-            rows, shares = systematic_sample(data.weights)
-            inputs = problem.whitened(rows)[:, : rank - problem.model.has_offsets]
-            X, Y = data.X[rows], data.Y[rows]
-            activity = Activity(inputs, Y, shares)
-            for output, coef in enumerate(points[0].reshape(Y.shape[1], -1)):
-                y, active = Y[:, output], activity.shares(output)
-                coef[:] = self._fit(run, problem, X, y, active)
-                errors = problem.errors(coef, output, rows)
-                errors -= weighted_median(errors, shares) * problem.model.has_offsets
-                others = activity.shares(output, weighted_median(np.abs(errors), shares))
-                if np.abs(others - active).sum() / 2 > _OTHER_ROWS:  # It was a fit to idle rows.
-                    coef[:] = self._fit(run, problem, X, y, others)
+            for output, coef in enumerate(points[0].reshape(data.Y.shape[1], -1)):
+                coef[:] = self._fit_active_rows(run, problem, output)
         return points
 
-    def _fit(self, run: Run, problem: LeastSquares, X: Floats, y: Floats, shares: Floats) -> Floats:
-        """Give one output's coefficients."""
-        rows, shares = systematic_sample(shares, _SAMPLE_ROWS[0] + _SAMPLE_ROWS[1] * X.shape[1])
-        sample = Sample(
-            X[rows], y[rows], shares, problem.model.has_offsets, problem.whitening.shape[1]
-        )
-        coef, scale = self._search(run, sample)
-        # A far group with equal inputs costs one coefficient to fit, and so outweighs a noisy bulk.
-        is_wild = (np.abs(sample.table[:-1]) > _WILD).any(axis=0)
-        if sample.shares @ (is_wild & (np.abs(sample.errors(coef)) < scale)) > _GROUP:
-            bulk = sample.without(is_wild)
-            if len(bulk.shares) > 2 * bulk.rank and sample.shares @ is_wild < 1 / 2:
-                other, other_scale = self._search(run, bulk)
-                chance = _CLEAR_GAIN + 2 * bulk.rank / len(bulk.shares)
-                if bulk.refine(coef[None], 0)[1][0] > chance * other_scale:
-                    sample, coef, scale = bulk, other, other_scale
+    def _fit_active_rows(self, run: Run, problem: LeastSquares, output: int) -> Floats:
+        """Give one output's coefficients, for the rows in which the target follows the inputs."""
+        rows, shares, _, activity = problem.sample
+        active = activity.shares(output)
+        coef = self._fit(run, problem, output, active)
+        errors = problem.errors(coef, output, rows)
+        errors -= weighted_median(errors, shares) * problem.model.has_offsets
+        median_error = weighted_median(np.abs(errors), shares)
+        others = activity.shares(output, median_error)
+        if np.abs(others - active).sum() / 2 > _OTHER_ROWS:  # It was a fit to idle rows.
+            return self._fit(run, problem, output, others)
+        # Most targets may rest at a limit, whatever the inputs. Only the others show a relation.
+        moving = shares * (np.abs(errors) > _AT_A_LIMIT * median_error)
+        if activity.explains_nothing(output, median_error) and moving.sum() > _LEAST_MOVING:
+            moving /= moving.sum()
+            other = self._fit(run, problem, output, moving)
+            y = problem.data.Y[rows, output]
+            spread = weighted_median(np.abs(y - weighted_median(y, moving)), moving)
+            left = weighted_median(np.abs(problem.errors(other, output, rows)), moving)
+            if left < _EXPLAINED * spread and np.count_nonzero(moving) > _ENOUGH * len(coef):
+                return other
+        return coef
+
+    def _fit(self, run: Run, problem: LeastSquares, output: int, shares: Floats) -> Floats:
+        """Give one output's coefficients, for these shares of the problem's sample."""
+        data, rank = problem.data, problem.whitening.shape[1]
+        n_rows = _SAMPLE_ROWS[0] + _SAMPLE_ROWS[1] * data.shape.n_features
+        chosen, shares = systematic_sample(shares, n_rows)
+        rows = np.arange(len(data.X))[problem.sample.rows][chosen]
+        sample = Sample(data.X[rows], data.Y[rows, output], shares, problem.model.has_offsets, rank)
+        sample, coef, scale = self._search(run, sample)
         return sample.unscaled(forward_search(sample, coef, scale))
 
-    def _search(self, run: Run, sample: Sample) -> tuple[Floats, float]:
-        """Give the fit with the least scale that the swarm finds, and that scale."""
+    def _search(self, run: Run, sample: Sample) -> tuple[Sample, Floats, float]:
+        """Give the rows that count, the fit with the least scale on them, and that scale."""
         # A fit to many terms is dear, so those get fewer seeds, and only the best are refined.
         n_affordable = max(int(_PRODUCTS / (sample.table.size * len(sample.table))), 1)
         n_seeds = min(self.swarm.n_particles, max(n_affordable, _FEWEST_SEEDS))
-        fits, scales, weights = sample.refine(seed_fits(sample, n_seeds, run.state.rng), 0)
-        fits = fits[np.argsort(scales, kind="stable")[: n_affordable + 1]]
-        fits, scales, weights = sample.refine(fits, _SEED_STEPS)
-        first = scales.argmin()
-        best = fits[first]
+        fits, scales, _ = sample.refine(seed_fits(sample, n_seeds, run.state.rng), 0)
+        leading = np.argsort(scales, kind="stable")[: min(n_affordable + 1, _MOST_REFINED)]
+        fits[leading], scales[leading], weights = sample.refine(fits[leading], _SEED_STEPS)
+        first = scales[leading].argmin()
+        best = fits[leading[first]]
         if self.max_iter:
-            space = Neighbourhood(sample, best, scales[first], weights[first])
-            stopping = Stopping(max_iter=self.max_iter)
+            space = Neighbourhood(sample, best, scales[leading[first]], weights[first])
+            stopping = Stopping(max_iter=self.max_iter, n_iter_no_change=_PATIENCE, tol=_LEAST_GAIN)
             search = run.stage(self.swarm, RandomRange(), stopping, space, space.points(fits))
             best = space.coef(search.x)
-        fits, scales, _ = sample.refine(best[None], _FINAL_STEPS)
-        return fits[0], scales[0]
+        (best,), (scale,), _ = sample.refine(best[None], _FINAL_STEPS)
+        return without_group(sample, best, scale, fits, scales)

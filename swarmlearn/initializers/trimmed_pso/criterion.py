@@ -4,6 +4,7 @@ from copy import copy
 from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from swarmlearn import kernels
 from swarmlearn.core import Floats, FusedPSO
@@ -11,10 +12,12 @@ from swarmlearn.kernels.swarm.state import PSOParams, Swarm
 from swarmlearn.utils.arrays import Flags
 
 _LARGEST = 1e60  # In robust deviations. Values are cut off here, so that no product overflows.
-_DAMPING = 1e-11  # Keeps a fit finite where its rows do not determine it.
-_UNSEEN = 1e-14  # The same, for a column that is zero in all of them.
-_SMALL_TABLE = 2**13  # Up to this many values, one batched product beats a loop.
 _VALUES_IN_A_CALL = 2e8  # Returning to Python this often keeps Ctrl-C prompt.
+
+
+def invert_root(root: Floats) -> Floats:
+    """Invert a lower Cholesky factor. The result whitens the columns that it came from."""
+    return np.asarray(dtrtri(root, lower=True)[0])
 
 
 class Sample:
@@ -24,6 +27,8 @@ class Sample:
     ----------
     table : ndarray of shape (n_terms + 1, n_rows)
         The inputs, a 1 if there is an intercept, and the target.
+    rows : ndarray of shape (n_rows, padded n_terms + 1)
+        The same, transposed and padded with zeros for the kernel that fits it.
     shares : ndarray of shape (n_rows,)
     level : float
         The mean of ρ that defines the scale. It allows for the rows that any fit can match.
@@ -31,50 +36,51 @@ class Sample:
 
     def __init__(self, X: Floats, y: Floats, shares: Floats, intercept: bool, rank: int) -> None:
         kept = shares > 0
-        table = np.vstack([X[kept].T, np.ones((int(intercept), kept.sum())), y[kept]])
+        table = np.ones((X.shape[1] + intercept + 1, kept.sum()))
+        table[: X.shape[1]] = X[kept].T
+        table[-1] = y[kept]
         self.shares, self.intercept, self.rank = shares[kept], intercept, rank
         # The rows again, each as often as its share says, for medians by a plain sort.
         rows = np.searchsorted(
             self.shares.cumsum(), (np.arange(len(self.shares)) + 0.5) / len(self.shares)
         )
-        self.center = np.sort(table[:, rows], axis=1)[:, len(rows) // 2] * intercept
+        ordered = np.sort(table.take(rows, axis=1), axis=1)
+        self.center = ordered[:, len(rows) // 2] * intercept
         self.center[-2] = 0
         table -= self.center[:, None]
-        sizes = np.sort(np.abs(table[:, rows]), axis=1)
+        sizes = np.sort(np.abs(ordered - self.center[:, None]), axis=1)
         middle = (np.count_nonzero(sizes == 0, axis=1) + len(rows) - 1) // 2  # Of those not zero.
         self.scale = sizes[np.arange(len(sizes)), middle]
         self.scale[self.scale == 0] = 1
         limits = _LARGEST * self.scale[:, None]
-        self.table = np.ascontiguousarray(table.clip(-limits, limits) / self.scale[:, None])
+        self.table = table.clip(-limits, limits, out=table)
+        self.table /= self.scale[:, None]
+        self.rows = np.zeros((table.shape[1], len(table) + -len(table) % 8))
+        self.rows[:, : len(table)] = self.table.T
         self.level = max(1 - rank / len(rows), 1 / len(rows)) / 2
 
     def without(self, rows: Flags) -> Self:
         """Leave out some rows, and keep the units."""
         rest = copy(self)
         rest.table = self.table.compress(~rows, axis=1)
+        rest.rows = self.rows[~rows]
         rest.shares = self.shares[~rows] / self.shares[~rows].sum()
         return rest
 
-    def moments(self, weights: Floats) -> Floats:
-        """Give the damped Gram matrix of the table for each row of weights."""
-        table = self.table
-        grams = np.empty((len(weights), len(table), len(table)))
-        if table.size < _SMALL_TABLE:
-            np.matmul(weights[:, None] * table, table.T, out=grams)
-        else:
-            for gram, row in zip(grams, weights, strict=True):
-                kept = np.flatnonzero(row)
-                part = table.take(kept, axis=1)
-                part *= np.sqrt(row[kept])
-                gram[:] = part @ part.T
-        diagonals = grams.reshape(len(grams), -1)[:, :: len(table) + 1]
-        diagonals += _DAMPING * diagonals + _UNSEEN
-        return grams
+    def fit(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Fit by least squares for each row of weights.
 
-    def fit(self, weights: Floats) -> Floats:
-        """Give the least-squares coefficients for each row of weights."""
-        grams = self.moments(weights)
-        return np.asarray(np.linalg.solve(grams[:, :-1, :-1], grams[:, :-1, -1:])[..., 0], float)
+        Give the coefficients, and the Cholesky factors of the table's Gram matrices.
+        """
+        size, (n_rows, padded) = len(self.table), self.rows.shape
+        fits = np.empty((len(weights), size - 1))
+        roots = np.zeros((len(weights), size + -size % 4, padded))
+        kept = np.empty(n_rows, np.int64)
+        step = int(_VALUES_IN_A_CALL / (self.table.size * size)) + 1
+        for start in range(0, len(weights), step):
+            part = slice(start, start + step)
+            kernels.swarm.weighted_fits.fit(self.rows, weights[part], kept, roots[part], fits[part])
+        return fits, roots[:, :size, :size]
 
     def errors(self, fits: Floats) -> Floats:
         return np.asarray(self.table[-1] - fits @ self.table[:-1])
@@ -86,7 +92,7 @@ class Sample:
             weights = self.errors(fits)
             kernels.swarm.s_scale.reweight(weights, self.shares, self.level, scales)
             if steps_left:
-                fits = self.fit(weights)
+                fits = self.fit(weights)[0]
         return fits, scales, weights
 
     def unscaled(self, coef: Floats) -> Floats:
@@ -101,8 +107,8 @@ class Neighbourhood(FusedPSO):
 
     def __init__(self, sample: Sample, coef: Floats, scale: float, weights: Floats) -> None:
         self.origin, self.n_dims = coef, len(coef)
-        self.root = np.linalg.cholesky(sample.moments(weights[None])[0, :-1, :-1]) / scale
-        self.axes = np.linalg.inv(self.root)
+        self.root = sample.fit(weights[None])[1][0, :-1, :-1] / scale
+        self.axes = invert_root(self.root)
         errors = sample.errors(coef)
         columns = self.axes @ sample.table[:-1] / scale
         self.scorer = kernels.swarm.s_scale.SScale(

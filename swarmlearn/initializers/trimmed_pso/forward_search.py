@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from swarmlearn.core import Floats
-from swarmlearn.initializers.trimmed_pso.criterion import Sample
+from swarmlearn.initializers.trimmed_pso.criterion import Sample, invert_root
 from swarmlearn.numerics.robust import CURVED
 
 _AGREES = ndtr(3.0)  # A row agrees with a fit if its error is as likely as 3σ.
@@ -29,18 +29,19 @@ def forward_search(sample: Sample, coef: Floats, scale: float) -> Floats:
         weights, n_kept = sample.shares * kept, int(kept.sum())
         if not n_kept:
             break
-        gram = sample.moments(weights[None])[0]
-        coef = np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
+        (coef,), (root,) = sample.fit(weights[None])
         if n_kept == len(kept):
             break
         errors, spare = sample.errors(coef), max(n_kept - sample.rank, 1)
         variance = float(weights @ errors**2) / spare  # Of a row's error, times a row's share.
-        inverse, others = np.linalg.inv(gram[:-1, :-1]), inputs[:, ~kept]
-        leverages = np.einsum("ij,ij->j", inverse @ others, others).clip(0, _MOST_LEVERAGE * n_kept)
+        whitening = invert_root(root[:-1, :-1])
+        others = whitening @ inputs.compress(~kept, axis=1)
+        leverages = np.minimum(np.einsum("ij,ij->j", others, others), _MOST_LEVERAGE * n_kept)
         bounds = stdtrit(spare, _AGREES) * np.sqrt(variance * (n_kept / weights.sum() + leverages))
         bounds *= overfit
         sizes = np.abs(errors[~kept])
         if widening == 1 and not (sizes <= bounds).any() and (sizes <= _WIDER * bounds).any():
+            inverse = whitening.T @ whitening
             curves = _is_curved(inputs * kept, weights, inverse, coef, errors * kept, variance)
             widening = _WIDER if curves else 1.0
         if not (joins := sizes <= widening * bounds).any():

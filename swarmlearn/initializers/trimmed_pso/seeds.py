@@ -3,7 +3,7 @@
 import numpy as np
 
 from swarmlearn.core import Floats
-from swarmlearn.initializers.trimmed_pso.criterion import Sample
+from swarmlearn.initializers.trimmed_pso.criterion import Sample, invert_root
 from swarmlearn.numerics.linalg import TINY
 from swarmlearn.utils.arrays import Flags
 
@@ -24,7 +24,7 @@ def seed_fits(sample: Sample, n_seeds: int, rng: np.random.Generator) -> Floats:
     parts.append(_outside_groups(sample, n_left - n_subsets, rng))
     draws = rng.exponential(size=(n_subsets, len(shares))) / shares
     parts.append(_lowest(draws, sample.rank + _SPARE_ROWS))
-    return sample.fit(shares * np.vstack(parts)[:n_seeds])
+    return sample.fit(shares * np.vstack(parts)[:n_seeds])[0]
 
 
 def _outside_groups(sample: Sample, n_parts: int, rng: np.random.Generator) -> Flags:
@@ -35,7 +35,7 @@ def _outside_groups(sample: Sample, n_parts: int, rng: np.random.Generator) -> F
     """
     shares = sample.shares
     # The inputs and the target are whitened together.
-    rows = np.linalg.inv(np.linalg.cholesky(sample.moments(shares[None])[0])) @ sample.table
+    rows = invert_root(sample.fit(shares[None])[1][0]) @ sample.table
     rows -= (rows @ shares)[:, None]
     columns = sample.table - (sample.table @ shares)[:, None]
     squares = columns**2

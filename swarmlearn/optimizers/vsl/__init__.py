@@ -18,6 +18,8 @@ from swarmlearn.optimizers.vsl.trajectory import Trajectory
 __all__ = ["VSL", "Trajectory"]
 
 _Rate = Annotated[float, Field(ge=0, le=1)]
+_TOL = 2e-3  # In σ. The standard error of a prediction is larger, up to a million rows of 4 terms.
+_TOL_WITH_A_LIMIT = 1e-6  # A norm limit is approached by halves, and should be met closely.
 
 
 class VSL(OnlineOptimizer):
@@ -106,7 +108,8 @@ class VSL(OnlineOptimizer):
         if self.mode == "online":
             return Stopping(max_iter=1)
         if _is_linear(problem):
-            return Stopping(max_iter=200, n_iter_no_change=1, tol=1e-6)
+            tol = _TOL_WITH_A_LIMIT if self.max_norm else _TOL
+            return Stopping(max_iter=200, n_iter_no_change=1, tol=tol)
         return Stopping(max_iter=1000, n_iter_no_change=20)
 
     def check(self, problem: Problem) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from swarmlearn.core import Floats, ModelProblem, Run, Scaling
 from swarmlearn.numerics.linalg import TINY
-from swarmlearn.numerics.robust import irls_weights, systematic_sample
+from swarmlearn.numerics.robust import Activity, RowSample, irls_weights, systematic_sample
 from swarmlearn.optimizers.vsl.state import BatchState, Settings
 from swarmlearn.optimizers.vsl.threshold import RobustScale, robust_losses
 from swarmlearn.utils.memory import row_blocks
@@ -29,7 +29,8 @@ class GradientSolver:
         self.rows, shares = systematic_sample(problem.data.weights)
         X, Y = problem.data.X[self.rows], problem.data.Y[self.rows]
         inputs = Scaling.standard(X, shares).transform(X)
-        self.scale = RobustScale(inputs, Y, shares, problem.data.n_observations, 0, centered=True)
+        sample = RowSample(self.rows, shares, inputs, Activity(inputs, Y, shares))
+        self.scale = RobustScale(sample, problem.data.n_observations, 0, centered=True)
         self.floors = _MIN_SCALE * np.median(np.abs(Y), axis=0) + TINY
         self.scores = self._scores(run.state.x)
 

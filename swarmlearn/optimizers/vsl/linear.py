@@ -4,14 +4,15 @@ import numpy as np
 
 from swarmlearn.core import Floats, LeastSquares, Run
 from swarmlearn.optimizers.vsl.irls import IRLSStep, RidgePath
+from swarmlearn.optimizers.vsl.misfit import Misfit
 from swarmlearn.optimizers.vsl.residuals import Residuals
 from swarmlearn.optimizers.vsl.state import BatchState, Settings
 
 _FREE_STEPS = 25  # After these the threshold only rises, so that it cannot cycle,
 _PLUNGE = 4  # unless the errors fall by this factor.
 # Only outliers lie beyond the automatic threshold, so they are rejected from there on. The errors
-# of a line through a curve reach further, so then rejection starts at this multiple of it.
-_CURVED_REJECTION = 3.0
+# of a relation that is not quite linear reach further, so then rejection starts at this multiple.
+_TAIL_REJECTION = 3.0
 
 
 class LinearSolver:
@@ -23,6 +24,7 @@ class LinearSolver:
         self.problem = LeastSquares.require(run.problem)
         self.residuals = Residuals(self.problem)
         self.rejections: dict[int, float] = {}
+        self.least_thresholds = np.zeros(self.problem.shape.n_outputs)
 
     def step(self, x: Floats) -> tuple[Floats, float]:
         """Give the next point, and how far it moved the predictions."""
@@ -30,12 +32,12 @@ class LinearSolver:
         before = x.reshape(problem.shape.n_outputs, -1)
         for output, coef in enumerate(before):
             scale, threshold = self.residuals.measure(coef, output, self.settings.layer_width)
+            if self.settings.layer_width == "auto" and output not in self.rejections:
+                self._allow_for_misfit(coef, output, threshold)
+            threshold = max(threshold, self.least_thresholds[output])
             is_free = state.n_steps < _FREE_STEPS or scale < state.scales[output] / _PLUNGE
             if is_free or threshold > state.thresholds[output]:
                 state.scales[output], state.thresholds[output] = scale, threshold
-            if self.settings.layer_width == "auto" and output not in self.rejections:
-                is_curved = self.residuals.is_curved(coef, output, threshold)
-                self.rejections[output] = _CURVED_REJECTION if is_curved else 1.0
         norms = self._norms(before)
         solutions = [self._solve(before[k], k, norm) for k, norm in enumerate(norms)]
         after, moves = map(np.array, zip(*solutions, strict=True))
@@ -45,6 +47,14 @@ class LinearSolver:
             radii = np.vectorize(self.settings.radius)(norms, state.max_norms)
             state.record_step(np.sqrt(squares), self._norms(after), radii)
         return after, self.residuals.change(moves, after, state.scales)
+
+    def _allow_for_misfit(self, coef: Floats, output: int, threshold: float) -> None:
+        self.rejections[output] = 1.0
+        if threshold < np.inf:
+            misfit = Misfit(self.problem, coef, output, threshold)
+            self.least_thresholds[output] = misfit.least_threshold()
+            if misfit.sizes.max() > 1 and misfit.has_a_tail():
+                self.rejections[output] = _TAIL_REJECTION
 
     def _norms(self, coefs: Floats) -> Floats:
         return np.asarray(np.linalg.norm(coefs[:, : self.problem.shape.n_features], axis=1))

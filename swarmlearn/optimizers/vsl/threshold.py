@@ -8,7 +8,7 @@ from swarmlearn.numerics.robust import (
     MAD_TO_SIGMA,
     MOST_FITTED,
     SAMPLE_ROWS,
-    Activity,
+    RowSample,
     weighted_median,
 )
 from swarmlearn.optimizers.vsl.state import Width
@@ -35,8 +35,8 @@ class RobustScale:
 
     Parameters
     ----------
-    inputs, targets, shares : ndarray
-        The sample: its standardised inputs, its targets, and shares that add up to 1.
+    sample : RowSample
+        The rows whose errors are measured.
     n_rows : float
         The effective number of rows in the whole data.
     rank : int
@@ -45,21 +45,11 @@ class RobustScale:
         Whether an error common to all rows is for the intercept to remove, and so is not noise.
     """
 
-    def __init__(
-        self,
-        inputs: Floats,
-        targets: Floats,
-        shares: Floats,
-        n_rows: float,
-        rank: int,
-        centered: bool,
-    ) -> None:
-        self.inputs = inputs
-        self.shares = shares
-        self.counts = shares * min(n_rows, SAMPLE_ROWS)
+    def __init__(self, sample: RowSample, n_rows: float, rank: int, centered: bool) -> None:
+        _, self.shares, self.inputs, self.activity = sample
+        self.counts = self.shares * min(n_rows, SAMPLE_ROWS)
         self.fitted_share = rank / n_rows
         self.centered = centered
-        self.activity = Activity(inputs, targets, shares)
 
     def measure(
         self, errors: Floats, output: int, width: Width, floor: float
