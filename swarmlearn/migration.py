@@ -34,8 +34,9 @@ from swarmlearn.optimizers.parts.local_search import (
 from swarmlearn.optimizers.principal_axes_pso import RestartState, SwarmState
 from swarmlearn.optimizers.principal_axes_pso.covariance import CovarianceEstimate
 from swarmlearn.optimizers.pso import PSOState
-from swarmlearn.optimizers.vsl.learner import VSLLearner, Warmup
+from swarmlearn.optimizers.vsl.learner import VSLLearner
 from swarmlearn.optimizers.vsl.state import BatchState, OnlineState, Settings
+from swarmlearn.optimizers.vsl.warmup import Warmup
 from swarmlearn.search.box import BoxEncoding
 from swarmlearn.search.constraints import ConstraintSet, RangeConstraint
 from swarmlearn.search.objective import NormalizedProblem
@@ -191,6 +192,7 @@ def _stream(old: Any) -> StreamState:
     for record, columns in (blank.counts, counts), (blank.status, status):
         for name, column in zip(record.dtype.names or (), columns, strict=False):
             record[name] = column
+    blank.counts["bank_weight"] = 1  # It is no new stream, so the bank sleeps until it is wanted.
     return blank._replace(
         weights=old.bank.weights,
         trends=old.bank.trends,

@@ -394,3 +394,138 @@ def test_it_ignores_recurring_spikes_that_the_plant_does_not_answer(size):
     X[~is_clean, 0] = size
     predictions = regressor(fitted=True).predict_update(X, y)
     assert excess(predictions[is_clean], y[is_clean]) < 1.1
+
+
+def lags(signals, n_lags):
+    return np.hstack([signals[n_lags - lag : -lag] for lag in range(1, n_lags + 1)])
+
+
+def rls_error(X, y, forgetting):
+    """Give the MSE, from row 200 on, of least squares with a fading memory of the earlier rows."""
+    table, root, errors = np.c_[X, np.ones(len(X)), y], np.zeros((0, X.shape[1] + 2)), []
+    for number, row in enumerate(table):
+        if number >= 200:
+            errors.append(row[-1] - row[:-1] @ np.linalg.lstsq(root[:, :-1], root[:, -1])[0])
+        root = np.linalg.qr(np.vstack([forgetting**0.5 * root, row]), "r")
+    return np.mean(np.square(errors))
+
+
+def error_after_a_fit(X, y):
+    return np.mean(
+        (regressor().fit(X[:200], y[:200]).predict_update(X[200:], y[200:]) - y[200:]) ** 2
+    )
+
+
+@pytest.mark.parametrize("n_lags", [2, 4])
+def test_it_matches_tuned_rls_on_a_sweep_of_a_nonlinear_plant(n_lags):
+    u = np.sin(2e-4 * np.arange(1200) ** 2)
+    y = lfilter([0, 0.1], [1, -1.7, 0.9], np.tanh(u)) + np.random.default_rng(0).normal(
+        0, 1e-6, 1200
+    )
+    X, y = lags(np.c_[u, y], n_lags), y[n_lags:]
+    assert error_after_a_fit(X, y) < min(rls_error(X, y, each) for each in (0.8, 0.95, 1))
+
+
+def test_it_matches_tuned_rls_on_a_drive_with_friction_and_pulses():
+    t = np.arange(1500)
+    force = np.sin(t / 150) + 5 * (t % 100 == 60)
+    speed = lfilter([0, 0.05], [1, -0.95], force - 0.2 * np.tanh(5 * np.sin(t / 150)))
+    y = speed.cumsum() + np.random.default_rng(0).normal(0, 1e-5, len(t))
+    X, y = lags(np.c_[force, y], 3), y[3:]
+    assert error_after_a_fit(X, y) < 2 * min(rls_error(X, y, each) for each in (0.95, 0.99, 1))
+
+
+def with_glitches(column, size, n_rows):
+    """Give the errors' excess on the good rows after each of ten glitches."""
+    X, y = stream(2000)
+    is_bad = np.arange(2000) % 200 < n_rows
+    table = np.column_stack([X, y])
+    table[is_bad, column] += size
+    errors = regressor(fitted=True).predict_update(table[:, :3], table[:, 3]) - y
+    return np.mean(errors[~is_bad].reshape(10, -1) ** 2, axis=1) / NOISE**2
+
+
+@pytest.mark.parametrize(
+    ("column", "size", "n_rows"),
+    [(3, 20, 2), (3, 20, 8), (3, 999, 25), (3, 1e9, 5), (0, 20, 2), (0, 1e3, 3)],
+)
+def test_a_wild_glitch_spoils_no_other_prediction(column, size, n_rows):
+    assert with_glitches(column, size, n_rows).max() < 1.5
+
+
+@pytest.mark.parametrize("n_rows", [5, 12])
+def test_a_glitch_that_has_passed_for_a_change_does_not_do_so_again(n_rows):
+    assert with_glitches(3, 3, n_rows)[1:].max() < 1.5
+
+
+def test_a_wild_change_that_lasts_is_followed():
+    X, y = stream(100)
+    assert excess(regressor(fitted=True).predict_update(X, y + 999)[45:], y[45:] + 999) < 1.5
+
+
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+@pytest.mark.parametrize("jitter", [1e-4, 1e-5])
+def test_a_step_after_a_smooth_input_does_not_meet_arbitrary_weights(first, jitter):
+    rng, t = np.random.default_rng(0), np.arange(1500)
+    u = np.sin(0.05 * t) + np.sin(0.021 * t) + jitter * rng.normal(size=1500) + (t >= 1200)
+    X = lags(u[:, None], 6)
+    y = X @ [0.1, 0.5, 0.3, 0.2, 0, 0] + rng.normal(0, NOISE, len(X))
+    learner = getattr(regressor(), first)(X[:200], y[:200])
+    assert excess(learner.predict_update(X[200:], y[200:]), y[200:]) < 1.5
+
+
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+@pytest.mark.parametrize("size", [1e-3, 1e-5])
+def test_a_faint_difference_between_columns_is_learned_and_followed(first, size):
+    X, y = stream(1500)
+    difference = np.random.default_rng(1).normal(size=1500)
+    X, y = (
+        np.c_[X, X[:, 0] + size * difference],
+        y + difference * np.where(np.arange(1500) < 600, 1, -1),
+    )
+    learner = getattr(regressor(), first)(X[:200], y[:200])
+    assert excess(learner.predict_update(X[200:], y[200:])[600:], y[800:]) < 1.5
+
+
+@pytest.mark.parametrize("size", [1e15, 1e300])
+@pytest.mark.parametrize("n_rows", [5, 60])
+@pytest.mark.parametrize("column", [0, 3])
+def test_wild_first_values_do_not_set_the_units_for_good(column, n_rows, size):
+    X, y = stream()
+    table = np.column_stack([X, y])
+    table[:n_rows, column] = size
+    predictions = regressor().predict_update(table[:, :3], table[:, 3])
+    assert excess(predictions[300:], y[300:]) < 1.3
+    learner = regressor()
+    pieces = [learner.predict_update(each[:, :3], each[:, 3]) for each in np.split(table, 120)]
+    np.testing.assert_array_equal(np.concatenate(pieces), predictions)
+
+
+def test_a_young_stream_keeps_its_model_when_its_signals_die_away():
+    X, _ = stream(1000)
+    X[60:] *= 0.7 ** np.arange(940)[:, None]
+    np.testing.assert_allclose(regressor().partial_fit(X, X @ TRUTH).coef_, TRUTH, atol=0.01)
+
+
+def coloured(n_rows):
+    """Give rows whose errors are correlated, so that a short memory predicts them best."""
+    X, y = stream(n_rows)
+    return X, lfilter([0.4], [1, -0.9], y - X @ TRUTH - 3)
+
+
+@pytest.mark.parametrize("jitter", [1e-6, 1e-4])
+def test_a_short_memory_keeps_the_weight_of_an_idle_input(jitter):
+    X, noise = coloured(10_000)
+    X[500:, 0] = 1 + jitter * X[500:, 0]
+    y = X @ TRUTH + noise
+    learner = regressor().fit(X[:500], y[:500]).partial_fit(X[500:], y[500:])
+    np.testing.assert_allclose(learner.coef_, TRUTH, atol=0.15)
+
+
+def test_a_short_memory_is_used_through_outliers_and_heeds_the_norm_limit():
+    X, noise = coloured(3000)
+    y = X @ TRUTH + 3 + noise
+    errors = regressor(fitted=True).predict_update(X, y + outliers(3000, 0.02)) - y
+    assert np.mean(errors**2) < 0.8 * noise.var()
+    learner = regressor(optimizer=VSL(max_norm=2.2), scale=False).partial_fit(X, y)
+    assert np.linalg.norm(learner.coef_) < 2.2 + 1e-9

@@ -1,4 +1,4 @@
-"""The parts of the online kernel: whitening, the experts and the change detector."""
+"""The parts of the online kernel: whitening, the experts, the change detector and the bank."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from numba import njit
 from scipy.stats import t as student
 
 from swarmlearn.core import Scaling
-from swarmlearn.kernels.online import change_detector, experts, whitening
+from swarmlearn.kernels.online import change_detector, experts, rls, whitening
 from swarmlearn.kernels.online.state import DETECTOR_EXPERT, RLS_EXPERT, OutputState, StreamState
 from swarmlearn.kernels.runtime.simd import load
 from swarmlearn.optimizers.vsl.online import learn_rows
@@ -33,6 +33,14 @@ def run_rls(output, Z, y, buffer):
     for row in range(len(Z)):
         error = y[row] - (Z[row, :3] * output.weights[:, DETECTOR_EXPERT]).sum()
         change_detector.rls_update(output, Z[row], buffer, error)
+
+
+@njit
+def run_filters(state, Z, y, buffer):
+    rls.start(state, False)
+    for row in range(len(Z)):
+        state.bank_errors[0] = y[row] - Z[row] @ state.bank_weights[0]
+        rls.update(state, Z[row], 1.0, buffer)
 
 
 def padded(Z):
@@ -84,6 +92,21 @@ def test_the_detectors_rls_is_ridge_regression():
     run_rls(output, padded(Z), y, np.zeros(8))
     expected = np.linalg.solve(Z.T @ Z + 0.7 * np.eye(3), Z.T @ y)
     np.testing.assert_allclose(output.weights[:, DETECTOR_EXPERT], expected)
+
+
+@pytest.mark.parametrize("n_terms", [1, 4, 11])
+def test_the_banks_filters_are_least_squares_with_their_memories(n_terms):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(50, n_terms)) + rng.normal(size=(50, 1))
+    y = rng.normal(size=50)
+    state = StreamState.blank(np.zeros((1, n_terms)))
+    state.gram[:, :n_terms], state.counts["gram_weight"] = Z[:30].T @ Z[:30], 30
+    state.bank_weights[0] = np.linalg.lstsq(Z[:30], y[:30])[0][:, None]
+    run_filters(state, Z[30:], y[30:], np.zeros((n_terms, 8)))
+    for lane in np.flatnonzero(rls.WALK == 0):
+        roots = rls.FORGETTING[lane] ** (np.minimum(np.arange(50)[::-1], 20) / 2)
+        expected = np.linalg.lstsq(Z * roots[:, None], y * roots)[0]
+        np.testing.assert_allclose(state.bank_weights[0, :, lane], expected, atol=1e-6)
 
 
 class Stream:
@@ -229,3 +252,12 @@ def test_a_stream_forgets_old_inputs_and_adds_few_of_the_new():
         stream.feed(1, X=[[0.5, 0.5]])
         sums.add(stream.state.gram[0, 0])
     assert 3 < len(sums) < 20
+
+
+def test_the_bank_sleeps_while_it_is_of_no_use_and_wakes_on_correlated_errors():
+    stream = Stream()
+    assert stream.state.counts["bank_rows"] > 0
+    stream.feed(3000)
+    assert stream.state.counts["bank_rows"] == 0
+    stream.feed(100, outliers=0.1 * np.sin(np.arange(100) / 3), noise=0)
+    assert stream.state.counts["bank_rows"] > 0

@@ -3,16 +3,14 @@
 Each output has eight linear predictors, one in each SIMD lane. The first has a gain that falls as
 in recursive least squares (RLS). Six are normalised least mean squares (NLMS) filters with fixed
 gains, and four of those also learn a trend in the weights, so that they do not lag behind a drift.
-The fastest can turn into a Kalman filter. The last expert belongs to the change detector. The
-prediction is the experts' mean, weighted by how likely each has made the recent rows: the
-fixed-share algorithm of Herbster and Warmuth.
+The last expert belongs to the change detector. The robust prediction is the experts' mean, weighted
+by how likely each has made the recent rows: the fixed-share algorithm of Herbster and Warmuth.
 """
 
 import numpy as np
 
 from swarmlearn.kernels.online.state import (
     DETECTOR_EXPERT,
-    KALMAN_EXPERT,
     N_EXPERTS,
     RLS_EXPERT,
     OutputState,
@@ -22,13 +20,12 @@ from swarmlearn.kernels.runtime.simd import Float64x8, is_positive, load, store,
 from swarmlearn.numerics.linalg import TINY
 from swarmlearn.utils.arrays import Floats
 
-IS_RLS, IS_KALMAN, IS_DETECTOR = np.eye(N_EXPERTS)[[RLS_EXPERT, KALMAN_EXPERT, DETECTOR_EXPERT]]
+IS_RLS, IS_DETECTOR = np.eye(N_EXPERTS)[[RLS_EXPERT, DETECTOR_EXPERT]]
 _GAINS = np.array([0.0, 0.02, 0.03, 0.08, 0.2, 0.5, 1.0, 0.0])  # From slow drifts to one-row fits.
 _TREND_GAINS = 0.3 * _GAINS * np.array([0, 0, 1, 1, 1, 1, 0, 0])  # Near critical damping.
 _TREND_DECAY = 0.998  # A trend fades, or it would run on for ever while the inputs are idle.
 _FIXED_SHARE = 2e-4  # The chance, on each row, that a given expert has just become the best.
-# What is added to it if all errors agree in sign, as those of a wrong form do.
-_SMOOTH_SHARE = 0.02
+_FIXED_SHARES = _FIXED_SHARE * (1 - IS_DETECTOR)
 _WEAK = 6 * _FIXED_SHARE  # An expert with less lives on the fixed share alone.
 _DEGREES_OF_FREEDOM = 3  # Tails so heavy that one outlier cannot decide between the experts.
 
@@ -66,8 +63,7 @@ def update_mixture(output: OutputState, errors: Float64x8, error: float) -> Floa
     noise = _DEGREES_OF_FREEDOM * output.status[0].variance + 1e-200
     ratios = min((noise + error**2) / (noise + errors * errors), 1e50)
     # The fixed share comes first, so that a hopeless expert has no part in the next prediction.
-    fixed = _FIXED_SHARE + _SMOOTH_SHARE * output.status[0].agreement ** 2
-    posterior = (load(output.mixture, 0) + fixed * (1.0 - load(IS_DETECTOR, 0))) * ratios * ratios
+    posterior = (load(output.mixture, 0) + load(_FIXED_SHARES, 0)) * ratios * ratios
     store(output.mixture, 0, posterior * (1 / total(posterior)))
     return ratios
 

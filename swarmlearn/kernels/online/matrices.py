@@ -51,10 +51,23 @@ def add_square(matrix: Floats, z: Floats, factor: float) -> None:
 @inline
 def variance_of(state: StreamState, j: int, intercept: bool) -> float:
     """Give a term's variance in the Gram matrix, or its mean square if there is no intercept."""
+    variance, rounding = _variance(state, j, intercept)
+    return max(variance, rounding)
+
+
+@inline
+def resolved_variance(state: StreamState, j: int, intercept: bool) -> float:
+    """Give the same, but 0 where it is lost in the rounding of the term's mean square."""
+    variance, rounding = _variance(state, j, intercept)
+    return variance if variance > rounding else 0.0
+
+
+@inline
+def _variance(state: StreamState, j: int, intercept: bool) -> tuple[float, float]:
     gram, last = state.gram, len(state.gram) - 1
     weight = max(gram[last, last] if intercept else state.counts[0].gram_weight, TINY)
     square = gram[j, j] / weight
-    return float(max(square - intercept * (gram[j, last] / weight) ** 2, _RESOLUTION * square))
+    return square - intercept * (gram[j, last] / weight) ** 2, _RESOLUTION * square
 
 
 @inline

@@ -9,8 +9,12 @@ These fields are the review's:
 ``counts.recent_rows``, ``counts.in_trial``, ``counts.all_idle``
     The rows since the sums were cleared, whether they include the products that a trial takes, and
     whether every output is idle.
+``counts.noise_ratio``
+    The noise-to-signal ratio of the output that has the least.
 ``status.y_mean``, ``status.y_squares``, ``status.error_squares``
     The recent targets' mean and squared deviations, and the sum of the squared errors.
+``status.agreement``, ``status.last_sign``
+    A running mean of the product of the signs of consecutive errors, and the last of those signs.
 ``status.usual_y``, ``status.usual_noise``
     The variances of the target and of the errors while the plant runs.
 ``status.idle_reviews``, ``status.idle_y``
@@ -24,6 +28,7 @@ from swarmlearn.kernels.online.matrices import (
     variance_of,
 )
 from swarmlearn.kernels.online.state import (
+    IS_IDLE,
     MEANS,
     PRODUCTS,
     SQUARES,
@@ -48,11 +53,13 @@ PERIOD = 32  # In rows. Enough to tell a variance to within a half.
 _LONGEST_TRIAL = 192, 4  # In rows: the first number, and the second for each term.
 _RISE = 1.3  # The most that a usual variance grows in a review, so that a burst hardly moves it.
 _GROSS = 50.0  # In variances of the noise. Smaller errors may be those of a poor model.
-STREAK = 4  # More rows in a run beyond the threshold are not outliers.
+_STREAK = 4  # More rows in a run beyond the threshold are not outliers.
 _IDLE_REVIEWS = 2  # After these the slopes are held.
 _NOISE_RATE = 1.05  # The most that their usual variance changes in a review.
 _OVERFLOW = 1e150  # A sum of squared errors that only diverged weights give.
 _OUTDATED = 100.0  # A variance this many times that of the recent errors is left from a burst.
+_AGREEMENT_RATE = 1 / 64  # Chance then moves the agreement by 0.09.
+_STILL = 1e-4  # An input with less of its usual variance is standing still.
 _RIDGE = 1e-4, 1e-6  # As a share of the noise-to-signal ratio, and its limit.
 
 
@@ -85,7 +92,10 @@ def add_output(
 ) -> bool:
     """Count an output's row, whose error may be ``beyond`` φ, and tell if the row is idle."""
     status, products = state.status[k], state.recent[PRODUCTS + k]
-    in_a_streak = beyond and status.outlier_run >= STREAK
+    sign = np.sign(error)
+    status.agreement += _AGREEMENT_RATE * (sign * status.last_sign - status.agreement) + 1e-100
+    status.last_sign = sign
+    in_a_streak = beyond and status.outlier_run >= _STREAK and status.wait_rows == 0
     if beyond and not in_a_streak and error**2 > _GROSS * status.variance:
         y, error = y - error, 0.0  # The prediction stands in for an outlier.
     offset = y - status.y_mean
@@ -107,6 +117,7 @@ def review(state: StreamState, n_features: int, scratch: Floats) -> bool:
     n_rows, intercept = counts.recent_rows, n_features < n_terms
     has_shrunk = wants_trial = has_won = False
     for j in range(n_features):
+        recent[IS_IDLE, j] = recent[SQUARES, j] < _STILL * n_rows * recent[USUAL, j]
         if is_stale(state, j, intercept):
             has_shrunk = True
             wants_trial |= recent[SQUARES, j] > 0
@@ -135,7 +146,10 @@ def review(state: StreamState, n_features: int, scratch: Floats) -> bool:
         if not has_shrunk:
             status.usual_noise = min(max(noise, usual / _NOISE_RATE), _NOISE_RATE * usual)
         counts.all_idle *= status.idle_reviews >= _IDLE_REVIEWS
-        noise_ratio = min(noise_ratio, status.variance / (status.usual_y + TINY))
+        # A faint difference between columns that explains the target takes large weights to learn.
+        signal = max(status.usual_y, status.supported_square, TINY)
+        noise_ratio = min(noise_ratio, status.variance / signal)
+    counts.noise_ratio = noise_ratio
     counts.ridge = min(_RIDGE[0] * noise_ratio, _RIDGE[1])
     for j in range(n_features):
         recent[USUAL, j] = _risen(recent[USUAL, j], variance_of(state, j, intercept))

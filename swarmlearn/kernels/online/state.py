@@ -5,20 +5,21 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from swarmlearn.numerics.linalg import TINY
 from swarmlearn.utils.arrays import Floats, Ints
 from swarmlearn.utils.memory import require_memory
 from swarmlearn.utils.storage import stored_as
 
 N_EXPERTS = 8  # One in each lane of a Float64x8.
-RLS_EXPERT, KALMAN_EXPERT, DETECTOR_EXPERT = 0, N_EXPERTS - 2, N_EXPERTS - 1
-ROUNDINGS, USUAL, MEANS, SQUARES, PRODUCTS = range(5)  # The rows of StreamState.recent.
+RLS_EXPERT, DETECTOR_EXPERT = 0, N_EXPERTS - 1
+ROUNDINGS, USUAL, IS_IDLE, MEANS, SQUARES, PRODUCTS = range(6)  # The rows of StreamState.recent.
 _FIRST_RIDGE = 1e-8  # Until the noise is known. It hides the rounding of a repeated column.
 
 _COUNTS = """n_rows weight_sum n_learned gram_weight leverage_since_refresh mean_square ridge
-recent_rows in_trial all_idle kalman_rows wants_kalman"""
+recent_rows in_trial all_idle noise_ratio n_pruned bank_rows bank_weight"""
 _STATUS = """variance max_norm outlier_run odds rls_unit rls_noise hold_rows false_alarms is_large
 agreement last_sign y_mean y_squares error_squares usual_y usual_noise
-idle_reviews idle_y challenge_rows challenger_noise has_won"""
+idle_reviews idle_y alarm_rows patience wait_rows bank_error supported_square"""
 
 
 class OnlineParams(NamedTuple):
@@ -56,11 +57,11 @@ class StreamState(NamedTuple):
         expert's weights rest on. ``gram_weight`` is the weight of the rows in ``gram``.
         ``leverage_since_refresh`` measures how stale ``precision`` is. ``mean_square`` is the mean
         of ‖z‖². ``ridge`` is the share of each variance that is added before inverting. The other
-        fields are the review's and the Kalman filter's.
+        fields are the review's, the pruning's and the bank's.
     status : structured array of shape (n_outputs,)
         ``variance`` and ``max_norm`` are the rule's σ² and ρ. ``outlier_run`` counts the
         consecutive rows beyond the threshold. The other fields are the change detector's, the
-        Kalman filter's, the review's and the challenger's.
+        review's, the pruning's and the bank's.
     weights, trends : ndarray of shape (n_outputs, n_terms, 8)
         Each expert's weights, and their change from row to row.
     mixture : ndarray of shape (n_outputs, 8)
@@ -71,15 +72,21 @@ class StreamState(NamedTuple):
         The sum of z·zᵀ, and the inverse of its mean at the last refresh.
     peaks, last_spikes : ndarray of shape (n_terms,)
         The largest diagonal of ``gram`` so far, and the row in which each term last spiked.
-    kalman_covariance, trial_gram : ndarray of shape (n_terms, padded n_terms)
-        The covariance of the Kalman filter's weights, and the scatter of the recent rows.
-    recent : ndarray of shape (4 + n_outputs, padded n_terms)
-        For each input: how far from zero is only rounding, and its usual variance. Then, of the
-        recent rows: its mean, its squared deviations, and their products with each target's.
+    trial_gram : ndarray of shape (n_terms, padded n_terms)
+        The scatter of the recent rows.
+    recent : ndarray of shape (5 + n_outputs, padded n_terms)
+        For each input: how far from zero is only rounding, its usual variance, and whether it has
+        stood still. Then, of the recent rows: its mean, its squared deviations, and their products
+        with each target's.
     slopes : ndarray of shape (n_outputs, n_terms)
         The weights when the plant was last known to be running.
-    challengers, challenger_covariance : ndarray
-        The challenger's weights, shaped as ``slopes``, and their covariance, as ``rls_covariance``.
+    bank_factors : ndarray of shape (n_terms·(n_terms + 1)/2, 8)
+        The factors of the covariances of the bank's RLS filters.
+    bank_weights : ndarray of shape (n_outputs, n_terms, 8)
+        Those filters' weights.
+    bank_shares, bank_losses, bank_typical, bank_errors : ndarray of shape (n_outputs, 8)
+        Their shares, their fading sums of squared errors, their mean squared errors on ordinary
+        rows over σ², and their errors on the present row. The first lane is the robust mixture's.
     """
 
     counts: NDArray[np.void]
@@ -92,18 +99,21 @@ class StreamState(NamedTuple):
     precision: Floats
     peaks: Floats
     last_spikes: Floats
-    kalman_covariance: Floats
     trial_gram: Floats
     recent: Floats
     slopes: Floats
-    challengers: Floats
-    challenger_covariance: Floats
+    bank_factors: Floats
+    bank_weights: Floats
+    bank_shares: Floats
+    bank_losses: Floats
+    bank_typical: Floats
+    bank_errors: Floats
 
     @classmethod
     def blank(cls, coef: Floats) -> Self:
         """Start every expert from ``coef``, of shape (n_outputs, n_terms), with no rows seen."""
         n_outputs, n_terms = coef.shape
-        require_memory(2 * (4 + 2 * n_outputs) * n_terms**2, f"A stream of {n_terms:,} terms")
+        require_memory(2 * (7 + n_outputs) * n_terms**2, f"A stream of {n_terms:,} terms")
         padded = n_terms, n_terms + -n_terms % 8
         state = cls(
             counts=np.zeros(1, [(name, float) for name in _COUNTS.split()]),
@@ -116,12 +126,15 @@ class StreamState(NamedTuple):
             precision=np.zeros(padded),
             peaks=np.zeros(n_terms),
             last_spikes=np.zeros(n_terms),
-            kalman_covariance=np.zeros(padded),
             trial_gram=np.zeros(padded),
             recent=np.zeros((PRODUCTS + n_outputs, padded[1])),
             slopes=coef.copy(),
-            challengers=np.zeros((n_outputs, n_terms)),
-            challenger_covariance=np.zeros((n_outputs, *padded)),
+            bank_factors=np.zeros((n_terms * (n_terms + 1) // 2, N_EXPERTS)),
+            bank_weights=np.zeros((n_outputs, n_terms, N_EXPERTS)),
+            bank_shares=np.zeros((n_outputs, N_EXPERTS)),
+            bank_losses=np.zeros((n_outputs, N_EXPERTS)),
+            bank_typical=np.zeros((n_outputs, N_EXPERTS)),
+            bank_errors=np.zeros((n_outputs, N_EXPERTS)),
         )
         state.counts["ridge"] = _FIRST_RIDGE
         state.counts["leverage_since_refresh"] = np.inf  # The first row computes the precision.
@@ -140,16 +153,17 @@ class StreamState(NamedTuple):
         self.recent[USUAL, :n_terms] = covariance.diagonal().clip(0)
         self.status["usual_noise"] = noise = self.status["variance"]
         self.status["usual_y"] = ((coef @ covariance) * coef).sum(axis=1).clip(0) + noise
+        self.counts["noise_ratio"] = np.min(noise / (self.status["usual_y"] + TINY))
 
     def hold_constant(self, terms: Ints, roundings: Floats) -> None:
         """Forget some inputs, and take them for zero while they stay within their rounding."""
         self.recent[:, terms] = 0
         self.recent[ROUNDINGS, terms] = roundings
         self.weights[:, terms] = self.trends[:, terms] = self.slopes[:, terms] = 0
-        self.peaks[terms] = self.status["challenge_rows"] = 0
+        self.peaks[terms] = 0
         for matrix in self.gram, self.trial_gram, self.rls_covariance:
             matrix[..., terms, :] = matrix[..., terms] = 0
-        self.counts[["leverage_since_refresh", "kalman_rows"]] = np.inf, 0
+        self.counts[["leverage_since_refresh", "bank_rows", "bank_weight"]] = np.inf, 0, 0
 
     def recenter(self) -> tuple[Floats, Floats]:
         """Move the zero of a model with an intercept to the mean row, and give that row."""
@@ -163,10 +177,10 @@ class StreamState(NamedTuple):
             each[:, -1] += mean @ each
         y_mean = (self.weights[:, -1] * self.mixture).sum(axis=1)
         self.weights[:, -1] -= y_mean[:, None]
-        self.status[["y_mean", "y_squares", "error_squares", "idle_reviews", "challenge_rows"]] = 0
+        self.status[["y_mean", "y_squares", "error_squares", "idle_reviews"]] = 0
         self.recent[MEANS:] = self.trial_gram[:] = self.counts["recent_rows"] = 0
         self.peaks[:] = gram.diagonal()
-        self.counts[["leverage_since_refresh", "kalman_rows"]] = np.inf, 0
+        self.counts[["leverage_since_refresh", "bank_rows", "bank_weight"]] = np.inf, 0, 0
         return mean[:-1], y_mean
 
     def copy(self) -> Self:

@@ -136,7 +136,7 @@ def _adopt_gram(state: StreamState, n_features: int, is_learned: Floats) -> None
     for j in range(len(gram)):
         state.peaks[j] = gram[j, j]
     counts.gram_weight = counts.n_learned = counts.recent_rows
-    counts.kalman_rows = counts.all_idle = 0.0
+    counts.bank_rows = counts.bank_weight = counts.all_idle = 0.0
 
 
 @inline
@@ -164,4 +164,5 @@ def settle_mixture(state: StreamState, k: int) -> None:
     """Hand experts that are all alike to the slowest, and end any alarm."""
     store(state.mixture, k, load(IS_RLS, 0))
     status = state.status[k]
-    status.odds = status.hold_rows = state.counts[0].kalman_rows = 0.0
+    status.odds = status.hold_rows = 0.0
+    store(state.bank_shares, k, load(IS_RLS, 0))  # Its first lane is the robust mixture.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from swarmlearn.kernels.online import challenger, experts, kalman, review
+from swarmlearn.kernels.online import bank, experts, pruning, review
 from swarmlearn.kernels.online import change_detector as detector
 from swarmlearn.kernels.online.matrices import add_outer, combine
 from swarmlearn.kernels.online.state import (
@@ -17,7 +17,7 @@ from swarmlearn.kernels.online.state import (
     OutputState,
     StreamState,
 )
-from swarmlearn.kernels.online.whitening import NEW_DIRECTION_LEVERAGE, whiten
+from swarmlearn.kernels.online.whitening import NEW_DIRECTION_LEVERAGE, ORDINARY_LEVERAGE, whiten
 from swarmlearn.kernels.runtime.jit import inline, kernel
 from swarmlearn.kernels.runtime.simd import Float64x8, load, store, total
 from swarmlearn.numerics.linalg import TINY
@@ -28,8 +28,7 @@ _LARGEST = 1e50  # Scaled values are cut off here, so that no product overflows.
 _RESET_PERIOD = 32  # For speed, weak experts are reset only once in this many rows.
 _VARIANCE_ROWS = 5  # The rows, beyond one for each weight, that a first variance takes.
 _OVERSHOOT = 10  # A prediction this many times the target comes from weights that were guesses.
-_LONG_RUN = 10  # More consecutive rows beyond the threshold are not outliers: the noise has grown.
-_FAR = 10.0  # A row with more leverage, for each row seen, would leave a Kalman filter no digits.
+_FAR = 10.0  # A row with more leverage, for each row seen, would outweigh all of them in RLS.
 _LEVEL_GAIN = 0.01  # The intercept of an idle output is a mean of about a hundred rows.
 _IDLE_RATE = 0.01  # Idle rows may be quieter than the rest, so they move σ² this much as fast.
 
@@ -63,13 +62,13 @@ def learn(
     results : three ndarrays
         They get the predictions, the trajectory and the final weights. The trajectory has each
         row's and output's error, threshold, norm and radius, or is empty.
-    scratch : ndarray of shape (5, padded n_terms)
+    scratch : ndarray of shape (12, padded n_terms)
         Zeros.
     """
     X, Y, row_weights = rows
     x_scaling, y_scaling = scalings
     predictions, path, coef = results
-    z, direction, offsets, kalman_gain = scratch[0], scratch[1], scratch[3], scratch[4]
+    z, direction, offsets = scratch[0], scratch[1], scratch[3]
     counts, n_features, n_terms = state.counts[0], X.shape[1], len(state.gram)
     intercept, roundings = n_terms > n_features, state.recent[ROUNDINGS]
     z[n_terms - 1] = 1.0  # Without an intercept, the last feature overwrites it.
@@ -86,13 +85,10 @@ def learn(
         prior_leverage, leverage, novelty = whiten(state, z, share * are_new, direction, intercept)
         adapts = params.uses_experts and share > 0
         is_near = prior_leverage < _FAR * counts.gram_weight
-        filters = adapts and counts.wants_kalman > 0 and is_near
+        is_far = leverage > ORDINARY_LEVERAGE * n_terms
+        is_scored = False
         if adapts:
             recent_weight = review.add_inputs(state, z, offsets, intercept)
-            counts.kalman_rows *= filters
-            counts.wants_kalman = 0.0
-        if filters:
-            kalman.update_gain(state, z, kalman_gain)
         rls_gain = novelty or share / counts.n_learned
         # The weights are unsure in a direction that they have seldom seen, so the threshold widens.
         spread = prior_leverage * max(rls_gain, 1 / counts.n_learned)
@@ -106,7 +102,8 @@ def learn(
             output = OutputState(state.status[k:], *own)
             weights, status = output.weights, output.status[0]
             each, prediction = _predict(output, z)
-            predictions[row, k] = prediction * y_scaling.scale[k] + y_scaling.center[k]
+            mixed = bank.predict(state, k, z, prediction)
+            predictions[row, k] = mixed * y_scaling.scale[k] + y_scaling.center[k]
             if share == 0:
                 continue
             y = _scaled(Y[row, k], y_scaling, k)
@@ -124,34 +121,33 @@ def learn(
             weighted = errors * min(cutoff / (errors * errors), 1.0)  # ω·e
             radius = status.max_norm
             if radius < np.inf:
-                excess = max(_norm(output, n_features) - radius, 0)
+                excess = max(_norm(state, k, n_features) - radius, 0)
                 radius += (1 - params.reaching_rate) * excess
             if params.uses_experts:
                 beyond = error**2 > cutoff
-                status.challenge_rows *= is_near
+                detector.count_down(output, error, beyond, is_far and is_near)
                 if review.add_output(state, k, offsets, recent_weight, y, error, beyond, novelty):
                     _idle_step(output, intercept, error, beyond)
                     rate = noise = 0.0
                 else:
+                    if is_near and knows_noise:
+                        bank.wake_if_wanted(state, k, error, is_far, intercept)
+                        if counts.bank_rows:
+                            bank.score(state, k, z, y, prediction, beyond, is_far)
+                            is_scored = True
                     if knows_noise and prior_leverage < np.inf:
                         sizes = experts.step_sizes(share, leverage, n_terms, rls_gain)
-                        if filters:
-                            sizes *= kalman.step(output, kalman_gain, errors, cutoff, share)
                         experts.nlms_step(output, direction, sizes * weighted)
                     else:  # With nothing to go by, every expert takes the step of least squares.
                         size = min(rls_gain, 1 / max(leverage, TINY))
                         add_outer(weights, direction, 0, size * weighted)
                     ratios = experts.update_mixture(output, errors, error)
                     alarmed = detector.watch(output, seen, ratios, errors, error, beyond)
-                    counts.wants_kalman += kalman.note_error(output, error)
                     if not alarmed and np.int64(counts.n_rows) % _RESET_PERIOD == 0:
                         experts.reset_weak_experts(output)
-                    suspect = beyond and challenger.is_suspect(error, variance, leverage, n_terms)
-                    if is_near and (suspect or status.challenge_rows > 0):
-                        challenger.challenge(state, k, z, scratch[2], y, error, share, suspect)
                     noise = _noise(status, error**2, cutoff, widening)
                     rate = 0.0 if is_new else row_rate
-                    rate = params.variance_rate if status.outlier_run > _LONG_RUN else rate
+                    rate = params.variance_rate if _has_grown(status) else rate
             else:
                 _fixed_gain_step(weights, z, weighted, share * params.gain, counts.mean_square)
                 rate, noise = max(params.variance_rate, 1 / counts.n_rows), min(error**2, cutoff)
@@ -160,15 +156,34 @@ def learn(
             status.variance += rate * (noise / params.clipped_variance - variance)
             if len(path):
                 step = path[row, k]
-                step[0], step[1] = abs(error), np.sqrt(cutoff)
-                step[2], step[3] = _norm(output, n_features), radius
-        is_due = adapts and np.int64(counts.recent_rows) % review.PERIOD == 0
-        if is_due and review.review(state, n_features, scratch[1:]):
+                step[0], step[1], step[3] = abs(error), np.sqrt(cutoff), radius
+        if adapts:
+            if is_new:  # The bank starts again, with the new direction.
+                counts.bank_rows = counts.bank_weight = 0.0
+            elif is_scored:
+                bank.learn(state, z, share, scratch[4:])
+            _tidy(state, n_features, scratch)
+        if len(path):
             for k in range(Y.shape[1]):
-                _project(state.weights[k], n_features, state.status[k].max_norm)
+                path[row, k, 2] = _norm(state, k, n_features)
     for k in range(Y.shape[1]):
         for j in range(n_terms):
-            coef[k, j] = total(load(state.mixture, k) * load(state.weights[k], j))
+            coef[k, j] = bank.weight(state, k, j)
+
+
+@inline
+def _tidy(state: StreamState, n_features: int, scratch: Floats) -> None:
+    """Prune and review when they are due, and hold what they and the bank did to the norm limit."""
+    counts = state.counts[0]
+    has_moved = pruning.prune(state, n_features, scratch[3:])
+    if np.int64(counts.recent_rows) % review.PERIOD == 0:
+        has_moved |= review.review(state, n_features, scratch[1:])
+    for k in range(len(state.status)):
+        limit = state.status[k].max_norm
+        if limit < np.inf and has_moved:
+            _project(state.weights[k], n_features, limit)
+        if limit < np.inf and counts.bank_rows:
+            _project(state.bank_weights[k], n_features, limit)
 
 
 @inline
@@ -190,7 +205,6 @@ def _idle_step(output: OutputState, intercept: bool, error: float, beyond: bool)
     if intercept and not beyond:
         store(output.weights, last, load(output.weights, last) + _LEVEL_GAIN * error)
     status.outlier_run = (status.outlier_run + 1) * beyond
-    kalman.note_error(output, error)
 
 
 @inline
@@ -203,20 +217,26 @@ def _fixed_gain_step(weights: Floats, z: Floats, errors: Float64x8, gain: float,
 
 
 @inline
+def _has_grown(status: Any) -> bool:
+    """Tell if a run of errors beyond the threshold is too long for a glitch."""
+    return bool(status.outlier_run > detector.LONG_RUN and status.wait_rows == 0)
+
+
+@inline
 def _noise(status: Any, square: float, cutoff: float, widening: float) -> float:
     """Count the run of errors beyond the threshold, and give this row's estimate of σ²."""
     status.outlier_run = status.outlier_run + 1 if square > cutoff else 0
-    if 0 < status.outlier_run <= _LONG_RUN:
+    if status.outlier_run > 0 and not _has_grown(status):
         # Far rows count for little, or one outlier in six would inflate σ².
         return float(max(cutoff * (cutoff / square) / widening, 2 * status.variance))
     return min(square, 4 * cutoff) / widening  # In a long run, errors count up to twice φ.
 
 
 @inline
-def _norm(output: OutputState, n_features: int) -> float:
+def _norm(state: StreamState, k: int, n_features: int) -> float:
     square = 0.0
     for j in range(n_features):
-        square += experts.mean_weight(output, j) ** 2
+        square += bank.weight(state, k, j) ** 2
     return float(np.sqrt(square))
 
 

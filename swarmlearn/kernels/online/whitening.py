@@ -88,6 +88,14 @@ def _clipped_weight(state: StreamState, z: Floats, share: float) -> float:
 
 
 @inline
+def damped(state: StreamState, j: int, moment: float, intercept: bool) -> float:
+    """Raise a term's mean square by the ridge, so that the Gram matrix can be inverted."""
+    variance = variance_of(state, j, intercept)
+    missing = max(_FADED * state.recent[USUAL, j] - variance, state.counts[0].ridge * variance)
+    return float(max(moment * (1 + _ROUNDING) + missing, UNSEEN))
+
+
+@inline
 def _refresh(state: StreamState, intercept: bool) -> None:
     """Invert the mean of z·zᵀ, and forget the oldest rows."""
     counts, gram, precision, peaks = state.counts[0], state.gram, state.precision, state.peaks
@@ -102,7 +110,5 @@ def _refresh(state: StreamState, intercept: bool) -> None:
     for j in range(n_terms):
         peaks[j] = max(peaks[j], gram[j, j])
         counts.mean_square += precision[j, j]
-        variance = variance_of(state, j, intercept)
-        missing = max(_FADED * state.recent[USUAL, j] - variance, counts.ridge * variance)
-        precision[j, j] = max(precision[j, j] * (1 + _ROUNDING) + missing, UNSEEN)
+        precision[j, j] = damped(state, j, precision[j, j], intercept)
     invert(precision)

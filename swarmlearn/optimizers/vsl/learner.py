@@ -1,7 +1,7 @@
-"""VSL on a stream: the learner behind ``partial_fit``, and its warm-up."""
+"""VSL on a stream: the learner behind ``partial_fit``."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,45 +10,9 @@ from swarmlearn.kernels.online.state import StreamState
 from swarmlearn.numerics.linalg import FAINT
 from swarmlearn.optimizers.vsl.online import learn_rows
 from swarmlearn.optimizers.vsl.state import BatchState, OnlineState, Settings
+from swarmlearn.optimizers.vsl.warmup import UnitCheck, Warmup
 from swarmlearn.utils.arrays import Flags
 from swarmlearn.utils.storage import stored_as
-
-_OUTLIER_RANGE_RATIO = 100  # An outlier multiplies the range of the other values by more than this.
-_N_EXTREMES = 4  # At each end of a column: one more than the outliers that can be told there.
-
-
-@stored_as("vsl_warmup")
-class Warmup(NamedTuple):
-    """Watches the first rows of a stream that starts from nothing, when no threshold is known.
-
-    An outlier among them would set the scales for a long time, so the stream then starts again.
-
-    Attributes
-    ----------
-    rows_left : int
-    extremes : ndarray of shape (up to 8, n_variables + n_outputs)
-        Each column's four lowest and four highest values.
-    """
-
-    rows_left: int
-    extremes: Floats
-
-    def after(self, table: Floats) -> Self:
-        """Count some more rows."""
-        values = np.sort(np.vstack([self.extremes, table]), axis=0)
-        extremes = np.delete(values, np.s_[_N_EXTREMES:-_N_EXTREMES], axis=0)
-        return type(self)(self.rows_left - len(table), extremes)
-
-    @property
-    def has_few_values(self) -> Flags:
-        """Tell for each column if its extremes repeat, as the rounding of a constant does."""
-        return np.asarray((self.extremes[1:] != self.extremes[:-1]).sum(axis=0) < _N_EXTREMES)
-
-    @property
-    def saw_outlier(self) -> bool:
-        extremes = self.extremes / _OUTLIER_RANGE_RATIO  # So that no range overflows.
-        whole, *trimmed = extremes[::-1][:_N_EXTREMES] - extremes[:_N_EXTREMES]
-        return any(((rest > 0) & (whole / _OUTLIER_RANGE_RATIO > rest)).any() for rest in trimmed)
 
 
 @stored_as("vsl_learner")
@@ -60,7 +24,7 @@ class VSLLearner(OnlineLearner):
     settings: Settings
     stream: StreamState
     path: list[Floats]
-    warmup: Warmup | None = None
+    warmup: Warmup | UnitCheck | None = None
 
     @classmethod
     def start(
@@ -101,12 +65,10 @@ class VSLLearner(OnlineLearner):
         stream = StreamState.blank(fitted.weights.reshape(fitted.shape.n_outputs, -1))
         stream.status["max_norm"] = settings.fixed_norm
         n_features, n_outputs = fitted.shape.n_features, fitted.shape.n_outputs
-        # A few rows for each feature, and never fewer than the extremes that are kept.
-        n_rows = _N_EXTREMES * (n_features + n_outputs + 2)
         n_variables = n_features  # The rows are watched as they come, before any encoding.
         if encoding := fitted.encoding:
             n_variables = len(encoding.numeric) + len(encoding.categorical)
-        warmup = Warmup(n_rows, np.empty((0, n_variables + n_outputs)))
+        warmup = Warmup.start(n_features + n_outputs, n_variables + n_outputs)
         return cls(fitted, settings, stream, [], warmup)
 
     def update(self, X: Floats, Y: Floats, weights: Floats) -> tuple[Self, Floats]:
@@ -114,7 +76,7 @@ class VSLLearner(OnlineLearner):
         pieces: list[Floats] = []
         while warmup := learner.warmup:
             counted = np.flatnonzero(weights)
-            if len(counted) and not len(warmup.extremes):
+            if len(counted) and isinstance(warmup, Warmup) and not len(warmup.extremes):
                 # Only the first row sets the units, so the size of the first call does not matter.
                 first = counted[:1]
                 fitted = learner.fitted.scaled_for(X[first], Y[first], weights[first])
@@ -122,7 +84,8 @@ class VSLLearner(OnlineLearner):
                 fitted = fitted._replace(x_scaling=x_scaling, y_scaling=y_scaling)
                 learner = replace(learner, fitted=fitted)
             watched = counted[: warmup.rows_left]
-            warmup = warmup.after(np.hstack([X[watched], Y[watched]]))
+            after = warmup.after(np.hstack([X[watched], Y[watched]]))
+            watched, warmup = watched[: warmup.rows_left - after.rows_left], after
             learner = replace(learner, warmup=warmup)
             if len(counted) == len(watched):
                 break
@@ -132,8 +95,10 @@ class VSLLearner(OnlineLearner):
             X, Y, weights = X[end:], Y[end:], weights[end:]
             if warmup.saw_outlier:
                 learner = self._from_nothing(self.settings, self.fitted)
-            else:
+            elif isinstance(warmup, Warmup):
                 learner = learner._settled(warmup)
+            else:
+                learner = replace(learner, warmup=None)
         learner, predictions = learner._learn(X, Y, weights)
         return learner, np.concatenate([*pieces, predictions]) if pieces else predictions
 
@@ -151,7 +116,11 @@ class VSLLearner(OnlineLearner):
         if not fitted.encoding:
             _note_constants(stream, fitted, warmup.has_few_values)
         stream.note_usual(fitted.model.has_offsets)
-        return replace(self, fitted=fitted, stream=stream, warmup=None)
+        # Until the first review, so that a faint difference between columns can show its effect.
+        stream.counts["ridge"] = 0
+        is_checked = fitted.standardizes and not fitted.encoding
+        check = UnitCheck.start(fitted.x_scaling, fitted.y_scaling) if is_checked else None
+        return replace(self, fitted=fitted, stream=stream, warmup=check)
 
     def _learn(self, X: Floats, Y: Floats, weights: Floats) -> tuple[Self, Floats]:
         fitted, stream = self.fitted, self.stream.copy()

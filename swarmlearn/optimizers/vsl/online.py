@@ -33,7 +33,7 @@ def learn_rows(
     predictions = np.empty(Y.shape)
     path = np.empty((len(Y) * settings.keep_trajectory, Y.shape[1], 4))
     coef = np.empty(stream.weights.shape[:2])
-    scratch = np.zeros((5, stream.gram.shape[1]))
+    scratch = np.zeros((12, stream.gram.shape[1]))
     params, results = _kernel_params(settings), (predictions, path, coef)
     step = _VALUES_IN_A_CALL // (stream.gram.size + _VALUES_IN_AN_OUTPUT * len(coef)) + 1
     for start in range(0, len(X) or 1, step):
