@@ -38,7 +38,8 @@ from swarmlearn.optimizers.vsl.learner import VSLLearner
 from swarmlearn.optimizers.vsl.state import BatchState, OnlineState, Settings
 from swarmlearn.optimizers.vsl.warmup import Warmup
 from swarmlearn.search.box import BoxEncoding
-from swarmlearn.search.constraints import ConstraintSet, RangeConstraint
+from swarmlearn.search.constraint_ranges import RangeConstraint
+from swarmlearn.search.constraints import ConstraintSet
 from swarmlearn.search.objective import NormalizedProblem
 from swarmlearn.utils.storage import MIGRATIONS, Attributes
 

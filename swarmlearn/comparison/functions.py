@@ -1,7 +1,6 @@
 """A function as a problem of a comparison. Every optimizer's calls are counted in the same way."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from inspect import signature
 from typing import Any, Self, TypeAlias
@@ -74,8 +73,11 @@ class FunctionProblem:
         if callable(optimizer):
             box = BoxEncoding.from_bounds(self.options["bounds"], self.options.get("integrality"))
             counted, x = _Counted(log, box), None
-            with suppress(_Finished):
+            try:
                 x = optimizer(counted, np.column_stack([box.low, box.high]), self.max_evals, seed)
+            except (_Finished, Exception):  # Compiled libraries turn _Finished into their own.
+                if not counted.has_finished:
+                    raise
             if not log.values:
                 raise ValueError("The optimizer never called the function that it was given.")
             x = x if isinstance(x, np.ndarray) else counted.best_x
@@ -134,6 +136,7 @@ class _Counted:
         self._box = box
         self._lowest = np.inf
         self.best_x = np.empty(0)
+        self.has_finished = False
 
     def __call__(self, x: ArrayLike) -> Any:
         log, box, problem = self._log, self._box, self._log.problem
@@ -142,6 +145,7 @@ class _Counted:
             raise ValueError(f"Expected points of {len(box.low)} variables, not {np.shape(x)}.")
         n_left = problem.max_evals - len(log.values)
         if not n_left or self._lowest <= problem.goal:
+            self.has_finished = True
             raise _Finished
         # Our own optimizers cannot score a point outside the box either.
         points = np.where(box.is_integer, asked.round(), asked)[:n_left].clip(box.low, box.high)
@@ -154,5 +158,6 @@ class _Counted:
             self._lowest = finite.min()
             self.best_x = points[finite.argmin()]
         if len(points) < len(asked):
+            self.has_finished = True
             raise _Finished
         return values if np.ndim(x) == 2 else float(values[0])

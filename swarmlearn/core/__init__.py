@@ -13,7 +13,15 @@ from swarmlearn.core.model import Backward, Layer, Model
 from swarmlearn.core.model_problem import ModelProblem
 from swarmlearn.core.online import OnlineLearner, OnlineOptimizer
 from swarmlearn.core.optimizer import Optimizer
-from swarmlearn.core.problem import Capability, Differentiable, FusedPSO, Problem
+from swarmlearn.core.problem import (
+    INFEASIBLE,
+    Capability,
+    Constrained,
+    Differentiable,
+    FusedPSO,
+    LinearLimits,
+    Problem,
+)
 from swarmlearn.core.run import Callback, Run
 from swarmlearn.core.state import State, StopReason
 from swarmlearn.core.stopping import Stopping
@@ -27,6 +35,7 @@ from swarmlearn.utils.storage import Format
 __all__ = [
     "ACTIVATIONS",
     "EXP_LIMIT",
+    "INFEASIBLE",
     "QUANTILE_SMOOTHING",
     "Activation",
     "Backend",
@@ -34,6 +43,7 @@ __all__ = [
     "Callback",
     "Capability",
     "Component",
+    "Constrained",
     "Data",
     "Differentiable",
     "Features",
@@ -46,6 +56,7 @@ __all__ = [
     "Interval",
     "Layer",
     "LeastSquares",
+    "LinearLimits",
     "Model",
     "ModelProblem",
     "OnlineLearner",

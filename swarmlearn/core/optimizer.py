@@ -31,6 +31,8 @@ class Optimizer(Component):
     """Whether the result is the best point scored or the latest."""
     default_initializer: ClassVar[str] = "random_range"
     """The name that ``initializer="auto"`` stands for."""
+    takes_more_starts: ClassVar[bool] = False
+    """Whether `begin` accepts more points than it asked for, if the user gives them."""
     prefers_ramps: ClassVar[bool] = False
     """Whether ``encoding="auto"`` gives a ReLU network ramps, which multiply its weights."""
     path_iterations: ClassVar[int | None] = None
@@ -110,6 +112,23 @@ class Optimizer(Component):
         """
         return points
 
+    def arrange_starts(self, run: "Run", points: Floats) -> Floats:
+        """Adjust the starting points before they are scored, where that depends on the problem.
+
+        Parameters
+        ----------
+        run : Run
+            The run, with its ``problem`` and ``state``.
+        points : ndarray of shape (n_points, n_dims)
+            The points that the initializer or the user gave.
+
+        Returns
+        -------
+        ndarray of shape (n_points, n_dims)
+            By default, what `confine` gives.
+        """
+        return self.confine(points)
+
     def begin(self, run: "Run", points: Floats, losses: Floats) -> None:
         """Set up ``run.state.memory``. It is called once, and not again on resuming.
 
@@ -152,6 +171,21 @@ class Optimizer(Component):
             At least one point. They need not respect the bounds.
         """
         raise NotImplementedError(f"{type(self).__name__} does not work by ask and tell.")
+
+    def propose(self, run: "Run") -> Floats:
+        """Give the run its next points. Override it in place of `ask` to consult the problem.
+
+        Parameters
+        ----------
+        run : Run
+            The run, with its ``problem`` and ``state``. No point may be scored here.
+
+        Returns
+        -------
+        ndarray of shape (n_points, n_dims)
+            By default, what `ask` gives.
+        """
+        return self.ask(run.state)
 
     def tell(self, state: State, points: Floats, losses: Floats) -> None:
         """Learn the losses of the points last asked for.

@@ -2,17 +2,21 @@
 
 from abc import ABC, abstractmethod
 from time import perf_counter
-from typing import ClassVar, Literal, Self, TypeAlias, cast
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 
 from swarmlearn import kernels
+from swarmlearn.core.state import State, StopReason
 from swarmlearn.kernels.swarm.state import PSOParams, Swarm
-from swarmlearn.utils.arrays import Floats
+from swarmlearn.utils.arrays import Flags, Floats, Ints
 
 Capability: TypeAlias = "type[Problem] | Literal['gradient', 'rows', 'units']"
 
 CAPABILITY_NAMES: dict[str, type["Problem"]] = {}
+
+INFEASIBLE = 1e300
+"""The least loss of a point that breaks a constraint. It leaves room to rank the violations."""
 
 _SECONDS_IN_A_CALL = 0.05  # The run checks max_time and shows progress between calls.
 
@@ -29,6 +33,8 @@ class Problem(ABC):
         The length of a point.
     bounds : (float, float) or None
         Limits on every coordinate.
+    ranks_violations : bool
+        Whether it has constraints that `repair` leaves broken, and only ranks points by.
     lacks : frozenset of type
         The capabilities that this problem inherits but cannot offer. A network of step units is a
         `ModelProblem` that lacks `Differentiable`.
@@ -41,6 +47,7 @@ class Problem(ABC):
 
     n_dims: int
     bounds: tuple[float, float] | None = None
+    ranks_violations: bool = False
     lacks: frozenset[type["Problem"]] = frozenset()
 
     def __init_subclass__(cls) -> None:
@@ -81,6 +88,31 @@ class Problem(ABC):
     def start_scale(self) -> Floats:
         """How far from zero each coordinate of a sensible start lies."""
         return np.ones(self.n_dims)
+
+    @property
+    def n_levels(self) -> Ints:
+        """How many values each coordinate has, in equal cells between the bounds, or 0 for any."""
+        return np.zeros(self.n_dims, np.int64)
+
+    @property
+    def categorical(self) -> Flags:
+        """Which coordinates have levels that are in no order."""
+        return np.zeros(self.n_dims, bool)
+
+    def reason_to_stop(self, state: State) -> StopReason | None:
+        """Tell the run, after each iteration, if there is no use in going on.
+
+        Parameters
+        ----------
+        state : State
+            The run's state.
+
+        Returns
+        -------
+        str or None
+            A ``stop_reason``, or by default None.
+        """
+        return None
 
     @classmethod
     def of(cls, problem: "Problem") -> Self | None:
@@ -153,6 +185,43 @@ class Differentiable(Problem):
             The loss at the point.
         gradient : ndarray of shape (n_dims,)
             Its derivative by each coordinate.
+        """
+
+
+class LinearLimits(NamedTuple):
+    """Limits on a step from some point: ``least ≤ normals @ step ≤ most``.
+
+    Parameters
+    ----------
+    normals : ndarray or sparse array of shape (n_limits, n_continuous)
+        Rows of length 1, with a column for each coordinate that has no levels.
+    least, most : ndarray of shape (n_limits,)
+        They may be infinite.
+    """
+
+    normals: Any
+    least: Floats
+    most: Floats
+
+
+class Constrained(Problem):
+    """A problem whose `repair` moves points onto smooth constraints, which it can linearise."""
+
+    requirement = "constraints that can be differentiated"
+
+    @abstractmethod
+    def linearize(self, point: Floats) -> LinearLimits:
+        """Approximate the constraints near a point, without scoring it.
+
+        Parameters
+        ----------
+        point : ndarray of shape (n_dims,)
+            A feasible point.
+
+        Returns
+        -------
+        LinearLimits
+            The steps that keep to the constraints, to first order. The bounds are not among them.
         """
 
 

@@ -91,7 +91,8 @@ class Run(Stored):
         self._proposer: Optimizer | None = None  # None for starting points.
         if state.n_stalled >= self._patience:
             state.n_stalled = 0
-        state.stop_reason = None
+        if state.stop_reason != "exhausted":
+            state.stop_reason = None
         state.last_eval = self._last_eval if stopping.max_evals else None
 
     def solve(self, initializer: Initializer | None = None, known: Floats | None = None) -> State:
@@ -156,6 +157,8 @@ class Run(Stored):
             ``n_starts_for`` asks for.
         """
         n_points = self.optimizer.n_starts_for(self.problem, self.stopping)
+        if known is not None and self.optimizer.takes_more_starts:
+            n_points = max(n_points, len(known))
         n_dims = self.problem.n_dims
         purpose = f"{n_points:,} points of {n_dims:,} values"
         require_memory(_ARRAYS_IN_A_POPULATION * n_points * n_dims, purpose)
@@ -163,7 +166,7 @@ class Run(Stored):
         if initializer and (n_missing := n_points - len(points)):
             proposed = self._as_points(initializer.propose(self, n_missing), initializer, n_missing)
             points = np.concatenate([points, proposed])
-        return self.admit(self.optimizer.confine(points))
+        return self.admit(self.optimizer.arrange_starts(self, points))
 
     def begin(self, points: Floats, losses: Floats) -> None:
         """Hand starting points, already recorded, to the optimizer.
@@ -205,7 +208,7 @@ class Run(Stored):
         """
         if self._pending is None:
             self._proposer = proposer = (optimizer or self.optimizer) if starts is None else None
-            self._pending = self.admit(proposer.ask(self.state)) if proposer else starts
+            self._pending = self.admit(proposer.propose(self)) if proposer else starts
         return self._pending[: self.evals_left]  # type: ignore[index]
 
     def tell(self, losses: Floats) -> None:
@@ -218,6 +221,7 @@ class Run(Stored):
         """
         if (points := self._pending) is None:
             raise RuntimeError("Call ask before each tell.")
+        points = points if points.flags.writeable else points.copy()  # As loaded from a buffer.
         losses, self._pending = self._record_within_budget(points, losses), None
         if self._proposer:
             self._measure_budget()
@@ -464,8 +468,10 @@ class Run(Stored):
 
     def _check_limits(self) -> None:
         self._measure_budget()
-        if self.state.loss <= self.goal:
+        if (self.state.estimate[1] if self.state.estimate else self.state.loss) <= self.goal:
             self.stop("loss_goal")
+        elif reason := self.problem.reason_to_stop(self.state):
+            self.stop(reason)
         elif self.state.n_stalled >= self._patience:
             self.stop("no_change")
         elif self.state.n_iter >= self._last_iter:

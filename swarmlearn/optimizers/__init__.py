@@ -1,6 +1,7 @@
 """The built-in optimizers."""
 
 from swarmlearn.optimizers.adaptive_bp import AdaptiveBP
+from swarmlearn.optimizers.adaptive_pso import AdaptivePSO
 from swarmlearn.optimizers.bp import BP
 from swarmlearn.optimizers.comprehensive_pso import ComprehensivePSO
 from swarmlearn.optimizers.cooperative_pso import CooperativePSO
@@ -18,6 +19,7 @@ __all__ = [
     "PSO",
     "VSL",
     "AdaptiveBP",
+    "AdaptivePSO",
     "ComprehensivePSO",
     "CooperativePSO",
     "LocalFinish",

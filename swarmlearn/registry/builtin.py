@@ -10,6 +10,7 @@ def swarmlearn_optimizers() -> dict[str, type[Optimizer]]:
     return {
         "pso": optimizers.PSO,
         "cooperative_pso": optimizers.CooperativePSO,
+        "adaptive_pso": optimizers.AdaptivePSO,
         "comprehensive_pso": optimizers.ComprehensivePSO,
         "principal_axes_pso": optimizers.PrincipalAxesPSO,
         "bp": optimizers.BP,

@@ -5,6 +5,7 @@ from copy import deepcopy
 from inspect import Signature, signature
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, OptimizeResult
 
@@ -42,6 +43,8 @@ class Search(Stored):
         Which variables take only whole values.
     constraints : LinearConstraint, NonlinearConstraint, Bounds, dict, or a list of them
         As in SciPy. Their functions are pickled with the search.
+    constraint_handling : {"repair", "rank"}, default="repair"
+        Whether infeasible points are moved onto the constraints, or only ranked.
     equality_tol : float, default=1e-8
         How closely equalities must hold.
     max_iter : int, "auto" or None, default="auto"
@@ -82,12 +85,19 @@ class Search(Stored):
         self._run = run = Run(problem, start.optimizer, stopping, start.state)
         if not overrides(run.optimizer, Optimizer, "ask"):
             raise ValueError(f"{run.optimizer!r} does not work by ask and tell. Use minimize.")
+        problem.keep_to(run.deadline)
         if not run.state.x.size:
             run.ask(starts=run.starting_points(initializer, known))
             if run.state.n_evals:
                 raise ValueError(f"{initializer!r} scores points itself. Use minimize.")
         self._was_asked = False
         self._advance()
+
+    def __setstate__(self, state: Any) -> None:
+        """Copy the arrays that a search writes to, since a loader may leave them read-only."""
+        super().__setstate__(state)
+        self._run.state = deepcopy(self._run.state)
+        self._losses = np.array(getattr(self, "_losses", ()))
 
     @property
     def active(self) -> bool:
@@ -148,6 +158,7 @@ class Search(Stored):
 
     def _advance(self) -> None:
         """Go on to the next points that need the objective, past any that are all infeasible."""
+        self._problem.keep_to(self._run.deadline)
         while self._run.active:
             self._losses = self._problem.losses(self._run.ask())
             if not self._losses.all():

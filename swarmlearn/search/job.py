@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from swarmlearn import registry
-from swarmlearn.core import Floats, Initializer, Optimizer, State, Stopping
+from swarmlearn.core import INFEASIBLE, Floats, Initializer, Optimizer, State, Stopping
 from swarmlearn.core.state import spawn_rng
 from swarmlearn.initializers import RandomRange
 from swarmlearn.search.box import BoxEncoding
@@ -23,7 +23,7 @@ from swarmlearn.search.objective import NormalizedProblem
 from swarmlearn.utils.storage import Stored
 from swarmlearn.utils.validation import is_auto
 
-_DEFAULT_OPTIMIZER = "principal_axes_pso"
+_DEFAULT_OPTIMIZER = "adaptive_pso"
 
 
 @dataclass(eq=False, repr=False)
@@ -40,12 +40,15 @@ class Checkpoint(Stored):
         The map between that cube and the bounds. Its form is internal.
     n_calls : int, default=0
         The number of points that the function has scored.
+    constraint_calls : tuple of (int, int), default=()
+        For each constraint, the calls of its function and of its ``jac``.
     """
 
     optimizer: Optimizer
     state: State
     box: BoxEncoding
     n_calls: int = 0
+    constraint_calls: tuple[tuple[int, int], ...] = ()
 
     def __repr__(self) -> str:
         return f"<{self.optimizer!r} after {self.state.n_iter} iterations>"
@@ -75,7 +78,13 @@ def set_up(given: SimpleNamespace) -> Parts:
     if not (isinstance(given.equality_tol, Real) and 0 <= float(given.equality_tol) < np.inf):
         raise ValueError(f"equality_tol must be a number from 0 up, not {given.equality_tol!r}.")
     on_rows = box.space.on_rows(given.constraints) if box.space else given.constraints
-    constraints = ConstraintSet.from_scipy(on_rows, box, float(given.equality_tol))
+    if (handling := given.constraint_handling) not in ("repair", "rank"):
+        raise ValueError(f"constraint_handling must be 'repair' or 'rank', not {handling!r}.")
+    tolerance = float(given.equality_tol)
+    constraints = ConstraintSet.from_scipy(on_rows, box, tolerance, handling == "repair")
+    if constraints:
+        _check_best_is_feasible(start.state, constraints)
+        constraints.count_from(start.constraint_calls)
     problem = NormalizedProblem(box, constraints, start.n_calls)
 
     if given.tol is not None and given.n_iter_no_change is None:
@@ -87,9 +96,22 @@ def set_up(given: SimpleNamespace) -> Parts:
     if box.is_a_point:
         limits["max_evals"] = 1
     stopping = Stopping(**limits)
-    if known is not None and len(known) > (n_starts := optimizer.n_starts_for(problem, stopping)):
+    n_starts = optimizer.n_starts_for(problem, stopping)
+    if known is not None and len(known) > n_starts and not optimizer.takes_more_starts:
         raise ValueError(f"x0 has {len(known)} points, but {optimizer!r} starts from {n_starts}.")
     return Parts(problem, start, stopping, _initializer(given, start), known)
+
+
+def _check_best_is_feasible(state: State, constraints: ConstraintSet) -> None:
+    """Refuse to resume with constraints that the result so far breaks."""
+    if state.best_loss < INFEASIBLE:
+        points = np.array([state.best_x, *(state.estimate or ())[:1]])
+        repaired = constraints.repair(points)
+        if not np.array_equal(repaired, points) or constraints.violations(repaired).any():
+            raise ValueError(
+                "The result to resume breaks these constraints. Give the constraints that the "
+                "search began with, or start a new one with x0=result.x."
+            )
 
 
 def _bounds(given: SimpleNamespace) -> Any:

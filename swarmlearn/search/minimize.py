@@ -13,7 +13,7 @@ from scipy.optimize import Bounds, OptimizeResult
 from swarmlearn.core import Initializer, Optimizer, Run, State
 from swarmlearn.core.progress import progress_bar
 from swarmlearn.core.state import Seed
-from swarmlearn.search.constraints import Constraint
+from swarmlearn.search.constraint_ranges import Constraint
 from swarmlearn.search.job import set_up
 from swarmlearn.search.objective import Objective
 from swarmlearn.search.result import full_result, summary
@@ -31,6 +31,7 @@ def minimize(
     batched: bool = False,
     integrality: ArrayLike | None = None,
     constraints: Constraint | Sequence[Constraint] | None = (),
+    constraint_handling: Literal["repair", "rank"] = "repair",
     equality_tol: float = 1e-8,
     max_iter: int | Literal["auto"] | None = "auto",
     max_evals: int | None = None,
@@ -55,7 +56,7 @@ def minimize(
         a ``scipy.stats`` distribution or a list of values for each name. Every point is then a
         dict: in ``fun``, ``x0``, the constraints and the result.
     optimizer : str or Optimizer, default="auto"
-        "auto" is "principal_axes_pso". "pso" is the textbook swarm. An optimizer's options measure
+        "auto" is "adaptive_pso". "pso" is the textbook swarm. An optimizer's options measure
         distance in a cube from −1 to 1, which stands for the box.
     initializer : str or Initializer, default="auto"
         Proposes the starting points that ``x0`` does not give, in that cube. "auto" is the
@@ -70,8 +71,11 @@ def minimize(
     integrality : bool or array-like of bool, default=None
         Which variables take only whole values.
     constraints : LinearConstraint, NonlinearConstraint, Bounds, dict, or a list of them
-        As in SciPy. Points are moved onto constraints that they break, by finite differences.
-        ``fun`` sees only feasible points.
+        As in SciPy. ``fun`` sees only feasible points.
+    constraint_handling : {"repair", "rank"}, default="repair"
+        "repair" moves points onto the constraints that they break, by their ``jac`` or by finite
+        differences. "rank" suits costly inequalities: it calls them once for each point, and only
+        ranks an infeasible point behind the feasible ones.
     equality_tol : float, default=1e-8
         How closely equalities must hold, or 1e-15 of their limit if that is more. Inequalities
         hold exactly.

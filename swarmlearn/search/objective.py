@@ -1,26 +1,40 @@
 """A user's bounds, constraints and function as a `Problem` in the cube [−1, 1]ⁿ."""
 
+from copy import copy
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from swarmlearn import kernels
-from swarmlearn.core import Floats, FusedPSO, Problem, Run
+from swarmlearn.core import (
+    INFEASIBLE,
+    Constrained,
+    Floats,
+    FusedPSO,
+    LinearLimits,
+    Run,
+    State,
+    StopReason,
+)
 from swarmlearn.kernels.swarm.state import PSOParams, Swarm
 from swarmlearn.search.box import BoxEncoding
 from swarmlearn.search.constraints import ConstraintSet
 from swarmlearn.search.workers import SERIAL, Pool
+from swarmlearn.utils.arrays import Flags, Ints
 from swarmlearn.utils.storage import stored_as
 
-_INFEASIBLE = 1e300  # Above any real objective's values, with room left to rank violations.
+_NOTABLE_GAIN = 0.01  # The share by which the least violation must fall to count as progress.
+# Without progress a search gives up after this many points, or calls of a constraint, and a tenth
+# as many more for each variable. Where integers are only ranked, points count as calls do.
+_PATIENCE_IN_POINTS, _PATIENCE_IN_CALLS = 2000, 20_000
 _MAX_FUSED_ITERATIONS = 1000  # In one call, which allocates their losses beforehand.
 
 
 @stored_as("normalized_problem")
 @dataclass(eq=False)
-class NormalizedProblem(Problem):
+class NormalizedProblem(Constrained):
     """The problem of finding a feasible point, whose loss is 0.
 
     Its callers replace each 0 by the function's value, and count those in ``n_calls``. Infeasible
@@ -30,24 +44,63 @@ class NormalizedProblem(Problem):
     box: BoxEncoding
     constraints: ConstraintSet | None
     n_calls: int
+    last_gain: tuple[float, int, int] = (np.inf, 0, 0)
+    """While no point is feasible: the loss at the last progress, and the points and calls then."""
 
     def __post_init__(self) -> None:
         self.bounds, self.n_dims = (-1.0, 1.0), len(self.box.free)
-        self.infeasible = _INFEASIBLE if self.constraints else np.inf
+        self.infeasible = INFEASIBLE if self.constraints else np.inf
+        if not (self.constraints and self.constraints.can_repair):
+            self.lacks = frozenset({Constrained})
+            self.ranks_violations = bool(self.constraints)
+
+    @property
+    def n_levels(self) -> Ints:
+        box = self.box
+        # Beyond 2⁵³ the cube cannot tell one integer from the next.
+        counts = np.where(box.is_integer, box.high / 2 - box.low / 2, np.inf) * 2 + 1
+        return np.where(counts < 2.0**53, counts, 0).astype(np.int64)[box.free]
+
+    @property
+    def categorical(self) -> Flags:
+        return self.box.categorical[self.box.free]
 
     def losses(self, points: Floats) -> Floats:
         if not self.constraints:
             return np.zeros(len(points))
         violations = self.constraints.violations(points)
-        return np.where(violations > 0, _INFEASIBLE * (1 + np.log1p(violations)), 0.0)
+        return np.where(violations > 0, INFEASIBLE * (1 + np.log1p(violations)), 0.0)
 
     def repair(self, points: Floats) -> Floats:
         points = super().repair(points)
         return self.constraints.repair(points) if self.constraints else points
 
+    def linearize(self, point: Floats) -> LinearLimits:
+        return cast("ConstraintSet", self.constraints).linearize(point)
+
+    def reason_to_stop(self, state: State) -> StopReason | None:
+        if not self.constraints or state.best_loss < INFEASIBLE:
+            return None
+        n_calls = max(each.n_calls for each in self.constraints.ranges)
+        loss_then, points_then, calls_then = self.last_gain
+        if state.best_loss - INFEASIBLE < (1 - _NOTABLE_GAIN) * (loss_then - INFEASIBLE):
+            self.last_gain = state.best_loss, state.n_evals, n_calls
+            return None
+        most_points = _PATIENCE_IN_POINTS if len(self.constraints.movable) else _PATIENCE_IN_CALLS
+        spent = (
+            (state.n_evals - points_then) / most_points,
+            (n_calls - calls_then) / _PATIENCE_IN_CALLS,
+        )
+        return "infeasible" if max(spent) > 1 + self.n_dims / 10 else None
+
+    def keep_to(self, deadline: float) -> None:
+        """Cut the constraints' work short at this time, by ``time.perf_counter``."""
+        if self.constraints:
+            self.constraints.deadline = deadline
+
     def as_values(self, losses: Floats) -> Floats:
         """Show the losses that only rank infeasible points as inf."""
-        return np.where(losses < _INFEASIBLE, losses, np.inf) if self.constraints else losses
+        return np.where(losses < INFEASIBLE, losses, np.inf) if self.constraints else losses
 
 
 class Objective(NormalizedProblem, FusedPSO):
@@ -66,8 +119,9 @@ class Objective(NormalizedProblem, FusedPSO):
     def attach(self, run: Run, is_watched: bool) -> None:
         """Take the run's deadline, and the way to stop it."""
         self._deadline, self._stop = run.deadline, run.stop
+        self.keep_to(run.deadline)
         if self.constraints or run.stopping.max_time or is_watched:
-            self.lacks = frozenset({FusedPSO})
+            self.lacks |= {FusedPSO}
 
     def fail(self, error: BaseException) -> None:
         """Keep the first exception, and end the run."""
@@ -120,14 +174,16 @@ class Objective(NormalizedProblem, FusedPSO):
     def _call_on_rows(self, points: Floats, answers: list[Any]) -> None:
         points = self.box.as_points(points)
         if self._pool is not SERIAL:
-            answers.extend(self._pool.map(self._fun, points))
+            answers.extend(map(copy, self._pool.map(self._fun, points)))
             if len(answers) != len(points):
                 raise RuntimeError(f"workers gave {len(answers)} answers for {len(points)} points.")
             return
         fun, timed = self._fun, self._deadline < np.inf
         for point in points:
-            answers.append(fun(point))
+            answer = fun(point)  # An array may be one that the function fills again.
+            answers.append(answer if isinstance(answer, float) else copy(answer))
             if timed and perf_counter() >= self._deadline:
+                self._stop("max_time")
                 break
 
     def _call_on_pieces(self, points: Floats, answers: list[Any]) -> None:
@@ -139,8 +195,9 @@ class Objective(NormalizedProblem, FusedPSO):
             # A sum over the wrong axis would pass on a square, so its first row goes alone.
             pieces[:1] = np.split(pieces[0], [1])
         batches = [self.box.as_batch(piece) for piece in pieces]
-        for piece, answer in zip(pieces, self._pool.map(self._fun, batches), strict=True):
-            answers.append(batch_values(answer, len(piece)))
+        fun = (lambda batch: copy(self._fun(batch))) if self._pool is SERIAL else self._fun
+        for piece, answer in zip(pieces, self._pool.map(fun, batches), strict=True):
+            answers.append(batch_values(answer, len(piece)).copy())
         self._shape_is_proven = True
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from swarmlearn.core import Run
+from swarmlearn.core import Floats, Run, State
 from swarmlearn.search.job import Checkpoint
 from swarmlearn.search.objective import NormalizedProblem
 
@@ -27,16 +27,21 @@ def summary(run: Run, problem: NormalizedProblem) -> OptimizeResult:
     state, box = run.state, problem.box
     feasible = state.best_loss < problem.infeasible
     lack = " No point was feasible." if problem.constraints else " No value was finite."
-    return OptimizeResult(
-        x=box.as_points(box.decode(state.best_x[None]))[0] if state.x.size else box.no_point,
-        fun=state.best_loss if feasible else np.inf,
+    x, loss = _best(state)
+    calls = problem.constraints.calls if problem.constraints else ()
+    result = OptimizeResult(
+        x=box.as_points(box.decode(x[None]))[0] if state.x.size else box.no_point,
+        fun=loss if feasible else np.inf,
         success=feasible and state.stop_reason != "error",
         message=_MESSAGES[state.stop_reason] + ("" if feasible else lack),
         stop_reason=state.stop_reason,
         nit=state.n_iter,
         nfev=problem.n_calls,
-        checkpoint=Checkpoint(run.optimizer, state, box, problem.n_calls),
+        checkpoint=Checkpoint(run.optimizer, state, box, problem.n_calls, calls),
     )
+    if calls:
+        result.constr_nfev, result.constr_njev = map(list, zip(*calls, strict=True))
+    return result
 
 
 def full_result(run: Run, problem: NormalizedProblem) -> OptimizeResult:
@@ -46,5 +51,9 @@ def full_result(run: Run, problem: NormalizedProblem) -> OptimizeResult:
     result.loss_curve = problem.as_values(np.array(state.loss_curve))
     result.eval_curve, result.time_curve = np.array(state.eval_curve), np.array(state.time_curve)
     if problem.constraints and state.x.size and state.stop_reason != "error":
-        result.maxcv = problem.constraints.largest_violation(state.best_x)
+        result.maxcv = problem.constraints.largest_violation(_best(state)[0])
     return result
+
+
+def _best(state: State) -> tuple[Floats, float]:
+    return state.estimate or (state.best_x, state.best_loss)

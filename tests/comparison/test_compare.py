@@ -220,3 +220,14 @@ GOOD = never_called, BOX
 def test_bad_arguments_are_refused_before_any_run(optimizers, problem, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         compare(optimizers, [GOOD, problem], **{"max_evals": 9} | options)
+
+
+def test_another_library_may_turn_the_end_of_the_budget_into_its_own_exception():
+    def compiled(fun, bounds, max_evals, seed):
+        try:
+            fun(np.zeros((max_evals + 1, len(bounds))))
+        except BaseException as error:
+            raise RuntimeError(repr(error)) from None
+
+    result = compare(compiled, (np.sum, [(0, 1)]), max_evals=3, n_runs=1)
+    assert result.trials[0][0][0].n_evals == 3

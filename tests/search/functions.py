@@ -1,7 +1,7 @@
 import numpy as np
 
 BOX = [(-5, 5)] * 3
-SWARMS = ["pso", "principal_axes_pso", "comprehensive_pso"]
+SWARMS = ["pso", "principal_axes_pso", "comprehensive_pso", "adaptive_pso"]
 TOPOLOGIES = ["global", "ring", "von_neumann", "random"]
 BOUNDARIES = ["absorb", "reflect", "wrap", "random"]
 

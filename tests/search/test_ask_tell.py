@@ -45,7 +45,7 @@ def test_a_search_and_minimize_resume_each_other():
 
 
 def test_misuse_is_explained_and_loses_nothing():
-    search = Search(BOX, max_evals=40)
+    search = Search(BOX, optimizer="pso", max_evals=40)
     with pytest.raises(RuntimeError, match="Call ask"):
         search.tell(np.zeros(40))
     points = search.ask()
@@ -95,7 +95,7 @@ def test_an_optimizer_that_scores_points_as_it_begins_is_sent_to_minimize():
 
 def test_the_options_are_those_of_minimize_and_a_typo_is_named():
     parameters = inspect.signature(Search).parameters
-    assert len(parameters) == 15
+    assert len(parameters) == 16
     assert parameters.items() <= inspect.signature(minimize).parameters.items()
     with pytest.raises(TypeError, match=r"Search has no option 'maxiter'. Did you mean 'max_iter'"):
         Search(BOX, maxiter=3)
@@ -108,3 +108,17 @@ def test_a_file_keeps_an_exact_start_and_no_more_of_a_constraint_than_its_functi
     data = skops.io.dumps(repickled(Search([(-4.9, 7.3)] * 3, x0=x0, constraints=limit)))
     search = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
     assert search.ask()[0].tolist() == x0
+
+
+@pytest.mark.parametrize("optimizer", SWARMS)
+@pytest.mark.parametrize("n_tells", [0, 3])
+def test_a_search_goes_on_from_read_only_buffers(optimizer, n_tells):
+    search, buffers = Search(BOX, optimizer=optimizer, max_iter=9, random_state=0), []
+    for _ in range(n_tells):
+        search.tell(rastrigin(search.ask()))
+    stream = pickle.dumps(search, 5, buffer_callback=buffers.append)
+    loaded = pickle.loads(stream, buffers=[bytes(each.raw()) for each in buffers])
+    for each in search, loaded:
+        while each.active:
+            each.tell(rastrigin(each.ask()))
+    assert outcome(loaded.result) == outcome(search.result)

@@ -14,7 +14,7 @@ from search.functions import BOUNDARIES, BOX, SWARMS, TOPOLOGIES, Spy, outcome, 
 
 from swarmlearn import minimize
 from swarmlearn.core import Optimizer
-from swarmlearn.optimizers import PSO, ComprehensivePSO, PrincipalAxesPSO
+from swarmlearn.optimizers import PSO, AdaptivePSO, ComprehensivePSO, PrincipalAxesPSO
 
 EVERY_SWARM = [*SWARMS[1:], *(PSO(topology=topology) for topology in TOPOLOGIES)]
 
@@ -86,7 +86,8 @@ def test_an_answer_that_is_not_one_real_number_is_refused(answer, message):
 def test_a_value_with_its_gradient_is_refused_as_a_tuple(batched):
     with pytest.raises(ValueError, match=r"tuple of 2 items.*no gradient"):
         minimize(lambda x: (sphere(x), 2 * x), BOX, batched=batched)
-    assert minimize(lambda X: tuple(sphere(X)), BOX, batched=True, max_iter=1).nfev == 80
+    options = {"optimizer": "pso", "batched": True, "max_iter": 1}
+    assert minimize(lambda X: tuple(sphere(X)), BOX, **options).nfev == 80
 
 
 @pytest.mark.parametrize("optimizer", SWARMS)
@@ -137,11 +138,12 @@ def test_an_objective_may_keep_or_overwrite_its_argument(optimizer, batched):
         ({"integrality": [0, 1, 2]}, "True or False"),
         ({"x0": [0, 0]}, r"x0 must have shape \(3,\)"),
         ({"x0": [0, 9, 0]}, "outside the bounds in variable 1"),
-        ({"x0": np.zeros((41, 3))}, "starts from 40"),
+        ({"x0": np.zeros((41, 3)), "optimizer": "pso"}, "starts from 40"),
         ({"tol": 0.1}, "no effect"),
         ({"max_iter": None}, "never end"),
         ({"max_evals": 0}, "max_evals"),
         ({"equality_tol": -1}, "equality_tol"),
+        ({"constraint_handling": "penalty"}, "'repair' or 'rank'"),
         ({"workers": 0}, "workers must be"),
         ({"optimizer": "psoo"}, "Did you mean 'pso'"),
         ({"optimizer": "bp"}, "needs a gradient"),
@@ -259,6 +261,7 @@ def test_resuming_refuses_to_change_the_search(change):
         (PSO(inertia=(0.9, 0.4)), {"horizon": 9, "boundary": "wrap", "topology": "ring"}),
         (PrincipalAxesPSO(), {"n_particles": 9, "inertia": 0.5, "c1": 1, "c2": 1}),
         (PrincipalAxesPSO(n_particles=6), {"growth": 3, "local_share": 0}),
+        (AdaptivePSO(), {"min_particles": 9, "local_share": 0, "models": False}),
         (ComprehensivePSO(), {"n_particles": 9, "inertia": 0.5, "c": 1, "refresh": 2}),
         (ComprehensivePSO(inertia=(0.9, 0.4)), {"horizon": 9, "max_velocity": 0.1}),
     ],
@@ -374,3 +377,23 @@ def test_arrays_of_lows_and_highs_are_not_taken_for_pairs_in_silence():
     with pytest.raises(ValueError, match=r"Bounds\(low, high\)"):
         minimize(sphere, (np.zeros(3), np.ones(3)))
     minimize(sphere, (np.array([-5, 5]), np.array([0, 3])), max_evals=1)
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_an_objective_may_fill_one_array_again_and_again(batched):
+    buffer = np.zeros(100)
+
+    def filling(x):
+        answer = buffer[: len(x) if batched else 1]
+        answer[:] = rastrigin(x)
+        return answer
+
+    options = {
+        "optimizer": PSO(n_particles=3),
+        "batched": batched,
+        "max_iter": 9,
+        "random_state": 0,
+    }
+    assert outcome(minimize(filling, BOX, **options)) == outcome(
+        minimize(rastrigin, BOX, **options)
+    )

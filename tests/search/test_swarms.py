@@ -15,6 +15,7 @@ from swarmlearn.optimizers.parts.local_search import (
 from swarmlearn.search.box import BoxEncoding
 
 ROTATION = ortho_group.rvs(8, random_state=0)
+WITH_LOCAL_SEARCHES = pytest.mark.parametrize("optimizer", ["auto", "principal_axes_pso"])
 
 
 def ellipsoid(X):
@@ -31,21 +32,24 @@ def test_principal_axes_alone_solve_a_rotated_ellipsoid_that_stops_the_textbook_
     assert lowest(ellipsoid, 8, 20_000, optimizer="pso") > 1
 
 
+@WITH_LOCAL_SEARCHES
 @pytest.mark.parametrize("scale", [1e-100, 1, 1e100])
-def test_the_descent_solves_smooth_functions_early_at_any_scale(scale):
-    assert lowest(lambda X: scale * ellipsoid(X), 8, 2500) < 1e-8 * scale
-    assert lowest(lambda X: scale * rosen(X.T), 3, 2500) < 1e-8 * scale
+def test_the_descent_solves_smooth_functions_early_at_any_scale(scale, optimizer):
+    assert lowest(lambda X: scale * ellipsoid(X), 8, 2500, optimizer=optimizer) < 1e-8 * scale
+    assert lowest(lambda X: scale * rosen(X.T), 3, 2500, optimizer=optimizer) < 1e-8 * scale
 
 
-def test_the_descent_finds_a_minimum_that_is_partly_on_walls():
+@WITH_LOCAL_SEARCHES
+def test_the_descent_finds_a_minimum_that_is_partly_on_walls(optimizer):
     target = np.linspace(-9, 9, 20)
     best = sphere(np.clip(target, -5, 5) - target + 1)
-    assert lowest(lambda X: sphere(X - target + 1), 20, 3000) < best + 1e-8
+    assert lowest(lambda X: sphere(X - target + 1), 20, 3000, optimizer=optimizer) < best + 1e-8
 
 
-def test_scans_leave_the_local_minima_of_separate_variables():
-    assert lowest(lambda X: rastrigin(X - 1.3), 10, 20_000) < 1e-8
-    assert lowest(sphere, 30, 3000, integrality=True) == 0
+@WITH_LOCAL_SEARCHES
+def test_scans_leave_the_local_minima_of_separate_variables(optimizer):
+    assert lowest(lambda X: rastrigin(X - 1.3), 10, 20_000, optimizer=optimizer) < 1e-8
+    assert lowest(sphere, 30, 3000, integrality=True, optimizer=optimizer) == 0
 
 
 def test_restarts_grow_the_swarm_up_to_a_limit():
@@ -90,9 +94,10 @@ def test_the_boxs_kernel_matches_its_definition(seed):
     )
 
 
-def test_scans_solve_hundreds_of_integers():
+@WITH_LOCAL_SEARCHES
+def test_scans_solve_hundreds_of_integers(optimizer):
     options = {"integrality": True, "batched": True, "max_evals": 25_000, "random_state": 0}
-    assert minimize(sphere, [(-5, 5)] * 200, **options).fun == 0
+    assert minimize(sphere, [(-5, 5)] * 200, optimizer=optimizer, **options).fun == 0
 
 
 @pytest.mark.parametrize("height", [1e300, np.inf])

@@ -166,7 +166,7 @@ def test_an_old_state_inside_a_plugins_memory_is_converted():
 
     loaded = Reader(io.BytesIO(ZipFile(ARCHIVES[0]).read("result.pickle"))).load()
     inner, _ = loaded.checkpoint.state.memory.parts[0]["inner"]
-    assert type(inner) is type(made("result").checkpoint.state.memory)
+    assert type(inner) is type(made("principal_axes_pso").state_.memory)
 
 
 @pytest.mark.parametrize(

@@ -4,20 +4,13 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field
 
-from swarmlearn.core import Floats, Run, State
+from swarmlearn.core import Floats, Problem, Run, State
 from swarmlearn.optimizers.parts.domain import Domain
-from swarmlearn.optimizers.parts.local_search import (
-    BoundTransform,
-    CoordinateSearch,
-    FiniteDifferenceBFGS,
-)
+from swarmlearn.optimizers.parts.local_schedule import LocalSchedule
 from swarmlearn.optimizers.parts.wrapper import Wrapper
 from swarmlearn.utils.storage import stored_as
-
-_MAX_DIMS = 1000  # Beyond this, differences need too much memory.
 
 
 @stored_as("local_finish")
@@ -25,20 +18,20 @@ _MAX_DIMS = 1000  # Beyond this, differences need too much memory.
 class LocalFinishState:
     """What `LocalFinish` keeps in ``state.memory``."""
 
-    domain: Domain
+    schedule: LocalSchedule
     inner: Any
     """The memory of the wrapped optimizer."""
-    local: FiniteDifferenceBFGS | CoordinateSearch | None = None
-    n_local_evals: int = 0
-    polished_loss: float = np.inf
     in_local_turn: bool = False
 
 
 class LocalFinish(Wrapper):
     """Refine a population optimizer's best point by local searches, between its iterations.
 
-    Finite-difference BFGS descends from each new best point, and a scan then tries other values of
-    one coordinate at a time.
+    These are the local searches of `AdaptivePSO`. Finite-difference BFGS descends from the best
+    point, or with constraints sequential quadratic programming does. A scan then tries other values
+    of one coordinate at a time. That happens at growing intervals and at the end of ``max_evals``,
+    and the wrapped optimizer's ``budget_used`` reaches 1 before that end. Spare evaluations go to
+    descents from random points. There are no local searches above 1,000 variables.
 
     Parameters
     ----------
@@ -61,43 +54,45 @@ class LocalFinish(Wrapper):
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
         self.optimizer.begin(run, points, losses)
-        run.state.memory = LocalFinishState(Domain.from_problem(run.problem), run.state.memory)
+        domain, first_eval = Domain.from_problem(run.problem), run.state.n_evals - len(points)
+        schedule = LocalSchedule.start(domain, self.share, first_eval)
+        run.state.memory = LocalFinishState(schedule, run.state.memory)
 
     def ask(self, state: State) -> Floats:
-        memory: LocalFinishState = state.memory
-        domain = memory.domain
-        is_due = memory.n_local_evals < self.share * state.n_evals and domain.n_dims <= _MAX_DIMS
-        if is_due and not memory.local and state.best_loss < memory.polished_loss:
-            transform = BoundTransform(*domain.bounds or ())
-            directions = np.diag((domain.high - domain.low) / 1000)
-            memory.local = FiniteDifferenceBFGS(
-                transform.inverse(state.best_x), directions, transform
-            )
-        memory.in_local_turn = bool(is_due and memory.local)
-        if memory.local and is_due:
-            return memory.local.ask(state.rng)
-        inner = _inner_state(state)
-        points = self.optimizer.ask(inner)
-        memory.inner = inner.memory
-        return points
+        return self._ask(state, state.memory.schedule.domain)
+
+    def propose(self, run: Run) -> Floats:
+        return self._ask(run.state, run.problem)
 
     def tell(self, state: State, points: Floats, losses: Floats) -> None:
         memory: LocalFinishState = state.memory
-        if not (memory.in_local_turn and (local := memory.local)):
+        if memory.in_local_turn:
+            memory.schedule.tell(state, points, losses)
+        else:
             inner = _inner_state(state)
             self.optimizer.tell(inner, points, losses)
-            memory.inner, state.stop_reason = inner.memory, inner.stop_reason
-            return
-        local.tell(points, losses)
-        memory.n_local_evals += len(points)
-        if local.is_over(state.best_loss):
-            memory.local, memory.polished_loss = None, state.best_loss
-            if isinstance(local, FiniteDifferenceBFGS):
-                low, high = memory.domain.low, memory.domain.high
-                memory.local = CoordinateSearch(state.best_x, state.best_loss, low, high)
+            memory.inner, state.estimate = inner.memory, inner.estimate
+            state.stop_reason = inner.stop_reason
+
+    def _ask(self, state: State, problem: Problem) -> Floats:
+        memory: LocalFinishState = state.memory
+        points = memory.schedule.ask(state, problem)
+        memory.in_local_turn = points is not None
+        if points is None:
+            inner = _inner_state(state)
+            points = self.optimizer.ask(inner)
+            memory.inner = inner.memory
+        return points
 
 
 def _inner_state(state: State) -> State:
-    inner = copy(state)
+    """Show the wrapped optimizer its own memory, and a budget that ends before the last descent."""
+    inner, schedule = copy(state), state.memory.schedule
     inner.memory = state.memory.inner
+    if state.last_eval is not None:
+        inner.last_eval = state.last_eval - schedule.reserve(state)
+        own_share = (inner.last_eval - schedule.first_eval) / (
+            state.last_eval - schedule.first_eval
+        )
+        inner.budget_used = min(state.budget_used / own_share, 1.0)
     return inner

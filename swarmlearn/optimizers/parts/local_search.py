@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from swarmlearn.core import Floats
+from swarmlearn.utils.arrays import Ints
 from swarmlearn.utils.storage import stored_as
 
 _EPS = float(np.finfo(np.float64).eps)
@@ -15,7 +16,33 @@ _RESCALE = 1.1  # At most, in an iteration. More lets small ripples undo what BF
 _BENT_SHARE = 0.05  # Of the radius, near each bound. pycma bends about as much.
 _MAX_MISSES = 2  # Line searches in a row without gain. The second tries far shorter steps.
 _CATCH_UP = 10  # A descent is dropped if this many times its last three gains leave it behind.
+_CLEAR = 30  # A second difference of this many rounding steps gives the curvature to a few percent.
+_WIDENING, _WIDEST_DIFFERENCE = 8, 0.005  # First differences grow so, while rounding hides them.
+_MOST_DIGITS = 12  # Losses would fit a finer step by chance.
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _POINTS_ACROSS = 24  # With eight nearby points, a scan's batch is about the size of a swarm's.
+
+
+def descent_step_evals(n_dims: int) -> int:
+    return 2 * n_dims + 1 + len(_STEP_LENGTHS)
+
+
+def rounding_step(losses: Floats) -> float:
+    """Give the step to which losses were rounded, as decimals or as float32, or else 0."""
+    if not 0 < (largest := np.abs(losses).max()) < _LARGEST_FLOAT32:
+        return 0.0
+    steps = 10.0 ** (np.floor(np.log10(largest)) - np.arange(_MOST_DIGITS))
+    counts = losses / steps[:, None]
+    fits = (np.abs(counts - counts.round()) <= 4 * _EPS * np.abs(counts)).all(axis=1)
+    is_float32 = (losses.astype(np.float32) == losses).all()
+    return max(
+        float(steps[fits].max(initial=0)), float(is_float32 * np.spacing(np.float32(largest)))
+    )
+
+
+def lags_behind(loss: float, gains: list[float], best_loss: float) -> bool:
+    """Tell if a descent gains too slowly to catch up with the best point of the run."""
+    return len(gains) >= 3 and _CATCH_UP * sum(gains) < loss - best_loss
 
 
 @stored_as("bound_transform")
@@ -77,25 +104,45 @@ class FiniteDifferenceBFGS:
     n_misses: int = 0
     gains: list[float] = field(default_factory=list)
     done: bool = False
+    quantum: float = 0.0
+    """The step to which the losses are rounded, beyond what float64 does."""
+    rescores: bool = True
+    """Whether each batch of differences holds the present point, even if its loss is known."""
 
     def ask(self, rng: np.random.Generator) -> Floats:
         if self.in_line_search:
             return self.transform.forward(self.x + self._trial_steps() @ self.directions.T)
         offsets = self.fd_step * self.directions.T
-        return self.transform.forward(np.vstack([self.x, self.x + offsets, self.x - offsets]))
+        present = [self.x] if self._needs_own_loss else []
+        return self.transform.forward(np.vstack([*present, self.x + offsets, self.x - offsets]))
 
     def tell(self, points: Floats, losses: Floats) -> None:
         with np.errstate(all="ignore"):  # Losses may be inf, which ends the descent.
             if self.in_line_search:
                 self._take_step(losses)
+                return
+            if self._needs_own_loss:
+                self.loss, losses = float(losses[0]), losses[1:]
+            self.quantum = rounding_step(losses)
+            ahead, behind = (losses - self.loss).reshape(2, -1)
+            is_hidden = (
+                self.step is None and np.median(np.abs(ahead + behind)) < _CLEAR * self.quantum
+            )
+            if is_hidden and np.abs(self.directions).max() * self.fd_step < _WIDEST_DIFFERENCE:
+                self.directions = _WIDENING * self.directions
             else:
-                self.loss = float(losses[0])
-                self._update_directions(*np.split(losses[1:] - self.loss, 2))
+                self._update_directions(ahead, behind)
 
     def is_over(self, best_loss: float) -> bool:
-        """Tell if it is done, or gains too slowly to catch up with the best point of the run."""
-        lag = self.loss - best_loss
-        return self.done or (len(self.gains) >= 3 and _CATCH_UP * sum(self.gains) < lag)
+        return self.done or lags_behind(self.loss, self.gains, best_loss)
+
+    @property
+    def _needs_own_loss(self) -> bool:
+        return self.rescores or self.loss == np.inf
+
+    @property
+    def _resolution(self) -> float:
+        return max(_EPS * abs(self.loss), self.quantum / _CLEAR)
 
     def _trial_steps(self) -> Floats:
         backtrack = (_STEP_LENGTHS[0] / _STEP_LENGTHS[-1] / 2) ** self.n_misses
@@ -112,7 +159,7 @@ class FiniteDifferenceBFGS:
             scales[(np.minimum(ahead, behind) == 0) | ~np.isfinite(scales)] = 0.0
         else:
             scales = np.clip(self.fd_step / np.sqrt(second_difference), 1 / _RESCALE, _RESCALE)
-            scales = np.where(second_difference > 100 * _EPS * abs(self.loss), scales, 1.0)
+            scales = np.where(second_difference > 100 * self._resolution, scales, 1.0)
         gradient = np.where(scales > 0, gradient * scales, 0.0)
         self.directions = self.directions * scales
         if self.step is not None:
@@ -122,7 +169,7 @@ class FiniteDifferenceBFGS:
                 self.directions += np.outer(self.directions @ step, bfgs_update)
                 gradient += bfgs_update * (step @ gradient)
         self.gradient, self.in_line_search = gradient, True
-        promising = gradient @ gradient > _EPS * abs(self.loss)
+        promising = gradient @ gradient > self._resolution
         self.done = not (promising and np.abs(self.directions @ gradient).max() < 1 / _EPS)
 
     def _take_step(self, losses: Floats) -> None:
@@ -135,7 +182,7 @@ class FiniteDifferenceBFGS:
         self.gains = [*self.gains[-2:], self.loss - float(losses[best])]
         self.x, self.loss = self.x + self.directions @ step, float(losses[best])
         self.in_line_search, self.n_misses = False, 0
-        above_rounding = np.sqrt(1e3 * _EPS * abs(self.loss))
+        above_rounding = np.sqrt(max(1e3 * _EPS * abs(self.loss), _CLEAR * self.quantum))
         self.fd_step = float(max(_FD_SHARE * np.sqrt(np.mean(step**2)), above_rounding))
         # A step down a cliff, as from an infeasible point, can make the next differences overflow.
         in_range = self.fd_step * np.abs(self.directions).max() < 1 / _EPS
@@ -155,6 +202,7 @@ class CoordinateSearch:
     low: Floats
     high: Floats
     coordinate: int = 0
+    n_levels: Ints | None = None
 
     def is_over(self, best_loss: float) -> bool:
         return self.coordinate == len(self.x)
@@ -162,10 +210,20 @@ class CoordinateSearch:
     def ask(self, rng: np.random.Generator) -> Floats:
         j = self.coordinate
         width = self.high[j] - self.low[j]
-        across = self.low[j] + width * (np.arange(_POINTS_ACROSS) + rng.random()) / _POINTS_ACROSS
-        near = self.x[j] + np.outer([-width, width], 4.0 ** -(np.arange(2, 6) + rng.random()))
-        points = np.tile(self.x, (across.size + near.size, 1))
-        points[:, j] = np.append(across, near)
+        n_levels = 0 if self.n_levels is None else self.n_levels[j]
+        if 0 < n_levels <= _POINTS_ACROSS:
+            own = min(int(n_levels * (self.x[j] - self.low[j]) / width), n_levels - 1)
+            values = self.low[j] + width * (np.delete(np.arange(n_levels), own) + 0.5) / n_levels
+        else:
+            across = (np.arange(_POINTS_ACROSS) + rng.random()) / _POINTS_ACROSS
+            near = 4.0 ** -(np.arange(2, 6) + rng.random())
+            if n_levels:
+                near = np.maximum(near, np.arange(4, 0, -1) / n_levels)
+            values = np.append(
+                self.low[j] + width * across, self.x[j] + np.outer([-width, width], near)
+            )
+        points = np.tile(self.x, (len(values), 1))
+        points[:, j] = values
         return points
 
     def tell(self, points: Floats, losses: Floats) -> None:

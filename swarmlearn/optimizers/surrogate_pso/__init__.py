@@ -1,6 +1,7 @@
 """A small swarm whose moves are screened by a Gaussian process, for costly functions."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from swarmlearn import kernels
 from swarmlearn.core import Floats, Optimizer, Problem, Run, State, Stopping
 from swarmlearn.kernels.swarm.state import PSOParams, Swarm
 from swarmlearn.optimizers.surrogate_pso.gaussian_process import Posterior, fit_hyperparameters
+from swarmlearn.utils.arrays import Ints
 from swarmlearn.utils.storage import stored_as
 
 _STARTS_FOR_A_PARTICLE = 3  # A dozen random points give the first model something to fit.
@@ -26,10 +28,23 @@ class SurrogateState:
 
     points: Floats
     losses: Floats
-    n_levels: Floats
+    n_levels: Ints
     """How many values each coordinate takes, or 0 for a continuous one."""
     categorical: NDArray[np.bool_]
     hyperparameters: Floats | None = None
+
+    @classmethod
+    def start(cls, problem: Problem, points: Floats, losses: Floats) -> Self:
+        memory = cls(points[:0], losses[:0], problem.n_levels, problem.categorical)
+        memory.add(points, losses)
+        return memory
+
+    def add(self, points: Floats, losses: Floats) -> None:
+        points = np.vstack([self.points, self.snapped(points)])
+        losses = np.append(self.losses, losses)
+        best = losses.argsort(kind="stable")[:_MOST_POINTS]
+        self.points = points[best]
+        self.losses = losses[best]
 
     def snapped(self, points: Floats) -> Floats:
         """Move each discrete coordinate to the middle of the interval that shares its value."""
@@ -90,13 +105,7 @@ class SurrogatePSO(Optimizer):
             raise ValueError("SurrogatePSO searches a box, and cannot train a model's weights.")
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
-        problem = run.problem
-        n_levels, categorical = np.zeros(problem.n_dims), np.zeros(problem.n_dims, bool)
-        if box := getattr(problem, "box", None):
-            n_levels = np.where(box.is_integer, box.high - box.low + 1, 0)[box.free]
-            categorical = box.categorical[box.free]
-        run.state.memory = SurrogateState(points[:0], losses[:0], n_levels, categorical)
-        self.tell(run.state, points, losses)
+        run.state.memory = SurrogateState.start(run.problem, points, losses)
 
     def ask(self, state: State) -> Floats:
         memory: SurrogateState = state.memory
@@ -119,12 +128,7 @@ class SurrogatePSO(Optimizer):
         return np.asarray(moves[chosen])
 
     def tell(self, state: State, points: Floats, losses: Floats) -> None:
-        memory: SurrogateState = state.memory
-        points = np.vstack([memory.points, memory.snapped(points)])
-        losses = np.append(memory.losses, losses)
-        best = losses.argsort(kind="stable")[:_MOST_POINTS]
-        memory.points = points[best]
-        memory.losses = losses[best]
+        state.memory.add(points, losses)
 
     def _moves(self, memory: SurrogateState, rng: np.random.Generator) -> Floats:
         """Give ``n_moves`` rows for each particle in turn."""
