@@ -7,10 +7,12 @@ import contextlib
 import logging
 import tempfile
 from functools import partial
+from itertools import product
+from time import process_time
 
 import numpy as np
 import pygmo
-from scipy.optimize import differential_evolution
+from scipy.optimize import differential_evolution, rosen
 from timing import print_header, print_machine, print_row, seconds
 
 from swarmlearn import minimize
@@ -18,6 +20,10 @@ from swarmlearn.optimizers import PSO
 
 # Variables, particles, iterations.
 WORKLOADS = [(30, 40, 1000), (2, 10, 10), (2, 40, 200), (1000, 40, 100), (10, 1000, 100)]
+# Variables and evaluations. Above 100 variables pycma is run with a diagonal covariance.
+DEFAULT_WORKLOADS = [(2, 2000), (10, 1000), (10, 20_000), (30, 3000), (30, 60_000), (100, 50_000)]
+DEFAULT_WORKLOADS += [(1000, 20_000), (10_000, 3000)]
+PYCMA_EVALS = 3000  # Its time for each evaluation changes little after these.
 INERTIA, PULL = 0.7298, 1.49618
 
 
@@ -92,8 +98,49 @@ def default_row(n_dims, n_iter=100):
     print_row(f"{n_dims}, {n_evals:,}", f"{own:.0f}", f"{peers:.0f}", f"{own / peers:.2f}")
 
 
+def own_microseconds(n_dims, n_evals, function):
+    """Give the processor time for each evaluation, beyond the function's, of ours and of pycma."""
+    import cma
+
+    def timed(search):
+        inside, count = 0.0, 0
+
+        def fun(points):
+            nonlocal inside, count
+            started = process_time()
+            values = function(np.asarray(points))
+            inside, count = inside + process_time() - started, count + len(values)
+            return values
+
+        started = process_time()
+        search(fun)
+        return 1e6 * (process_time() - started - inside) / count
+
+    def with_pycma(fun):
+        options = {"bounds": [-5, 5], "seed": 1, "verbose": -9, "CMA_diagonal": n_dims > 100}
+        strategy = cma.CMAEvolutionStrategy(np.full(n_dims, 2.0), 2, options)
+        while strategy.countevals < min(n_evals, PYCMA_EVALS) and not strategy.stop():
+            points = strategy.ask()
+            strategy.tell(points, fun(points).tolist())
+
+    options = {"bounds": [(-5, 5)] * n_dims, "batched": True, "random_state": 0}
+    minimize(function, max_evals=300, **options)  # Loads the kernels.
+    return timed(partial(minimize, max_evals=n_evals, **options)), timed(with_pycma)
+
+
+def pycma_rows():
+    print("\nThe default, beyond the objective's own time, in µs for each evaluation\n")
+    print_header("Variables, evaluations", "Function", "swarmlearn", "pycma", "Ratio")
+    functions = {"Sphere": spheres, "Rosenbrock": lambda points: rosen(points.T)}
+    for (n_dims, n_evals), name in product(DEFAULT_WORKLOADS, functions):
+        own, peers = own_microseconds(n_dims, n_evals, functions[name])
+        print_row(
+            f"{n_dims:,}, {n_evals:,}", name, f"{own:.1f}", f"{peers:.0f}", f"{own / peers:.2f}"
+        )
+
+
 def main():
-    print_machine("pyswarms", "pygmo", "scipy")
+    print_machine("pyswarms", "pygmo", "scipy", "cma")
     print("The textbook swarm, beyond the objective's own time\n")
     print_header("Variables, particles × iterations", "Peer", "swarmlearn, ms", "Peer, ms", "Ratio")
     logging.disable()
@@ -104,6 +151,7 @@ def main():
     print_header("Variables, evaluations", "swarmlearn, ms", "SciPy's DE, ms", "Ratio")
     for n_dims in 2, 10, 40:
         default_row(n_dims)
+    pycma_rows()
 
 
 if __name__ == "__main__":

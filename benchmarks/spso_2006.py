@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import rosen
 from timing import print_header, print_row
 
-from swarmlearn import minimize
+from swarmlearn import compare
 from swarmlearn.optimizers import PSO
 
 N_DIMS, N_EVALS, N_RUNS = 30, 30_000, 50
@@ -51,11 +51,8 @@ def main():
         "Function", "Mean", "SD", "Published mean", "Published SD", "Standard errors above"
     )
     for function, edge, mean, deviation in PUBLISHED:
-        options = {"optimizer": STANDARD, "batched": True, "max_evals": N_EVALS}
-        values = [
-            minimize(function, [(-edge, edge)] * N_DIMS, random_state=seed, **options).fun
-            for seed in range(N_RUNS)
-        ]
+        problem = {"fun": function, "bounds": [(-edge, edge)] * N_DIMS, "batched": True}
+        values = compare(STANDARD, problem, max_evals=N_EVALS, n_runs=N_RUNS, random_state=0).values
         ours, spread = np.mean(values), np.std(values, ddof=1)
         errors = (ours - mean) / np.hypot(spread, deviation) * np.sqrt(N_RUNS)
         cells = f"{ours:.3g}", f"{spread:.3g}", mean, deviation, f"{errors:.1f}" if mean else "–"
