@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -90,17 +89,16 @@ class NamedSpace:
         # A jac is left out, since it is not the derivative by the box's coordinates.
         if isinstance(constraint, dict) and "fun" in constraint:
             kept = {key: value for key, value in constraint.items() if key != "jac"}
-            return kept | {"fun": partial(_call_on_dict, self, constraint["fun"])}
+            return kept | {"fun": FunctionOfRows(self, constraint["fun"])}
         if isinstance(constraint, NonlinearConstraint):
-            function = constraint.fun
+            function = FunctionOfRows(self, constraint.fun)
         elif isinstance(constraint, LinearConstraint | Bounds):
             function = self._linear_function(getattr(constraint, "A", np.eye(len(self.names))))
         else:
             return constraint
-        on_row = partial(_call_on_dict, self, function)
-        return NonlinearConstraint(on_row, constraint.lb, constraint.ub)
+        return NonlinearConstraint(function, constraint.lb, constraint.ub)
 
-    def _linear_function(self, matrix: Any) -> Callable[[dict[Any, Any]], Floats]:
+    def _linear_function(self, matrix: Any) -> "FunctionOfRows":
         """Its columns are the variables, in the order of the dict."""
         matrix = csr_array(matrix)
         if matrix.shape[1] != len(self.names):
@@ -110,7 +108,31 @@ class NamedSpace:
         used = np.unique(matrix.nonzero()[1])
         if categories := [self.names[j] for j in used if self.variables[j].is_categorical]:
             raise ValueError(f"A linear constraint needs numbers, which {categories[0]!r} lacks.")
-        return partial(_product, matrix[:, used], [self.names[j] for j in used])
+        return FunctionOfRows(self, LinearFunction(matrix[:, used], [self.names[j] for j in used]))
+
+
+@stored_as("function_of_rows")
+@dataclass(eq=False)
+class FunctionOfRows:
+    """A function of the dicts, as one of the rows of the box."""
+
+    space: NamedSpace
+    function: Callable[..., Any]
+
+    def __call__(self, row: Floats, *args: Any) -> Any:
+        return self.function(self.space.dicts(row[None])[0], *args)
+
+
+@stored_as("linear_function")
+@dataclass(eq=False)
+class LinearFunction:
+    """A matrix times the values of these names."""
+
+    matrix: Any
+    names: list[Any]
+
+    def __call__(self, values: dict[Any, Any]) -> Floats:
+        return np.asarray(self.matrix @ np.array([values[name] for name in self.names], np.float64))
 
 
 class ByProbability(Initializer):
@@ -135,11 +157,3 @@ def _refuse_a_range(name: object, low: Any, high: Any) -> None:
             f"{name!r}: {(low, high)} is ambiguous. For a range, write scipy.stats.uniform({low}, "
             f"{float(high) - float(low):g}), and for two values, the list {[low, high]}."
         )
-
-
-def _call_on_dict(space: NamedSpace, function: Callable[..., Any], row: Floats, *args: Any) -> Any:
-    return function(space.dicts(row[None])[0], *args)
-
-
-def _product(matrix: Any, names: list[Any], values: dict[Any, Any]) -> Floats:
-    return np.asarray(matrix @ np.array([values[name] for name in names], np.float64))

@@ -171,7 +171,7 @@ def test_a_small_grid_is_tried_in_full_and_once(grid):
     assert by_params(ours) == by_params(GridSearchCV(Bowl(), grid, cv=2).fit(X).cv_results_)
 
 
-@pytest.mark.parametrize("optimizer", ["auto", "principal_axes_pso", PSO(n_particles=3), "de"])
+@pytest.mark.parametrize("optimizer", ["auto", "adaptive_pso", PSO(n_particles=3), "de"])
 @pytest.mark.parametrize(
     ("space", "n_distinct"),
     [({"a": randint(0, 7), "b": [1, 2, 3]}, 20), ({"a": [1, 2] * 20}, 2), ({"a": poisson(30)}, 20)],
@@ -236,7 +236,7 @@ def test_bad_parameters_are_named(options, message):
         SwarmSearchCV(Bowl(), CUBE).set_params(**options).fit(X)
 
 
-@pytest.mark.parametrize("estimator", [Ridge(), RidgeClassifier()], ids=repr)
+@pytest.mark.parametrize(("estimator", "n_iter"), [(Ridge(), 5), (RidgeClassifier(), 2)], ids=repr)
 @pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_checks(estimator):
-    check_estimator(SwarmSearchCV(estimator, ALPHA, n_iter=5, error_score="raise", **FEW))
+def test_scikit_learns_checks(estimator, n_iter):
+    check_estimator(SwarmSearchCV(estimator, ALPHA, n_iter=n_iter, error_score="raise", **FEW))

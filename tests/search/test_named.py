@@ -1,5 +1,7 @@
 import math
 import pickle
+import re
+from operator import itemgetter
 
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from scipy import stats
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 from swarmlearn import Search, minimize
-from swarmlearn.optimizers import PSO
+from swarmlearn.optimizers import PSO, SurrogatePSO
 
 SPACE = {
     "C": stats.loguniform(1e-2, 1e3),
@@ -169,6 +171,18 @@ def test_pickled_and_resumed_searches_visit_the_same_points():
     assert search.result.x == whole.x
     half = pickle.loads(pickle.dumps(minimize(loss, SPACE, max_iter=2, random_state=0)))
     assert minimize(loss, SPACE, resume=half, max_iter=2).x == whole.x
+
+
+def test_a_file_holds_no_private_class():
+    limits = [
+        LinearConstraint([1, 0, 1, 0], 0, 500),
+        NonlinearConstraint(itemgetter("shift"), 0, 9),
+    ]
+    search = Search(SPACE, constraints=limits, optimizer=SurrogatePSO(), random_state=0)
+    search.tell([loss(x) for x in search.ask()])
+    stream = pickle.dumps(search)
+    assert not re.search(rb"search\.(named|variables)|SurrogateState", stream)
+    assert pickle.loads(stream).ask() == search.ask()
 
 
 @pytest.mark.parametrize(
