@@ -126,6 +126,13 @@ def test_a_curve_is_told_from_a_line_with_outliers(bend, is_curved):
     assert Misfit(problem, np.r_[coef, 3], 0, 5.0).is_curved() == is_curved
 
 
+def test_a_curve_in_one_input_is_seen_too():
+    _, X, y, coef = table(10)
+    y += 0.1 * (X[:, 3] ** 2 - 1) + 50 * (np.arange(len(y)) % 10 == 0)
+    problem = LeastSquares(Adaline(), Data(X, y[:, None], np.ones(len(y)), "regression", len(y)))
+    assert Misfit(problem, np.r_[coef, 3], 0, 5.0).is_curved()
+
+
 def test_a_large_table_is_sampled_and_its_rare_effects_are_kept():
     _, X, y, coef = table(3, n_rows=40_000)
     y[X[:, 0] > 0.7] = 999

@@ -104,7 +104,9 @@ def test_the_banks_filters_are_least_squares_with_their_memories(n_terms):
     state.bank_weights[0] = np.linalg.lstsq(Z[:30], y[:30])[0][:, None]
     run_filters(state, Z[30:], y[30:], np.zeros((n_terms, 8)))
     for lane in np.flatnonzero(rls.WALK == 0):
-        roots = rls.FORGETTING[lane] ** (np.minimum(np.arange(50)[::-1], 20) / 2)
+        weights = rls.FORGETTING[lane] ** np.minimum(np.arange(50)[::-1], 20)
+        weights[:30] /= max(30 * (1 - rls.FORGETTING[lane]), 1)  # The first rows fill its memory.
+        roots = np.sqrt(weights)
         expected = np.linalg.lstsq(Z * roots[:, None], y * roots)[0]
         np.testing.assert_allclose(state.bank_weights[0, :, lane], expected, atol=1e-6)
 

@@ -438,3 +438,11 @@ def test_the_steps_of_a_rounded_target_are_not_taken_for_outliers():
     y = np.round(lfilter([0, 0.01], [1, -0.99], u), 1)
     X, y = np.c_[y[:-1], u[:-1]], y[1:]
     assert fit(X, y).coef_[1] > 0.5 * LinearRegression().fit(X, y).coef_[1]
+
+
+@pytest.mark.parametrize("initializer", ["zeros", "pso"])
+def test_scattered_outliers_are_ignored_from_a_poor_start(initializer):
+    X, y = table()
+    X[:5] *= 5
+    y = X @ TRUTH + np.random.default_rng(1).normal(0, 0.1, 300) + 2 * (np.arange(300) % 6 == 5)
+    assert fit(X, y, initializer=initializer).intercept_ == pytest.approx(0, abs=0.05)

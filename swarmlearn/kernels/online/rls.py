@@ -31,7 +31,7 @@ _MOST_UNITS = 1e4  # A second bound on D, which also holds for an intercept.
 
 @inline
 def start(state: StreamState, intercept: bool) -> None:
-    """Give every filter the covariance of least squares on the rows in the Gram matrix.
+    """Give each filter the covariance that its memory has for rows like the Gram matrix's.
 
     The Gram matrix is factored as L·Δ·Lᵀ. Then U is the inverse of Lᵀ, and D that of Δ.
     """
@@ -53,7 +53,8 @@ def start(state: StreamState, intercept: bool) -> None:
                 u -= factors[column + m, 0] * factors[_column(m) + i, 0]
             store(factors, column + i, u)
         pivot = factors[column + j, 0]  # A term that has always been zero keeps its weight.
-        store(factors, column + j, 1 / (weight * pivot) if pivot > 2 * UNSEEN else 0.0)
+        unit = 1 / pivot if pivot > 2 * UNSEEN else 0.0
+        store(factors, column + j, unit * max(1.0 - load(FORGETTING, 0), 1 / weight))
 
 
 @inline

@@ -43,9 +43,10 @@ class VSL(OnlineOptimizer):
 
     - With the default ``gain="auto"``, online learning runs eight predictors for each output on
       whitened inputs: one with the falling gain of recursive least squares (RLS), six NLMS filters
-      with fixed gains, and a change detector that restarts RLS after a large error. It predicts
-      with their mean, weighted by the fixed-share algorithm. It holds the slopes while the plant
-      idles, and fits the recent rows anew if a burst has ruined them.
+      with fixed gains, and a change detector that restarts RLS after a large error. The
+      fixed-share algorithm weights them, and their mean is mixed with exact RLS filters of several
+      memories while those predict better. It holds the slopes while the plant idles, and fits the
+      recent rows anew if a burst has ruined them.
 
     The result is the last point and not the best: a fit that ignores outliers has a higher squared
     error than one that chases them.

@@ -11,8 +11,9 @@ from swarmlearn.optimizers.vsl.state import BatchState, Settings
 _FREE_STEPS = 25  # After these the threshold only rises, so that it cannot cycle,
 _PLUNGE = 4  # unless the errors fall by this factor.
 # Only outliers lie beyond the automatic threshold, so they are rejected from there on. The errors
-# of a relation that is not quite linear reach further, so then rejection starts at this multiple.
-_TAIL_REJECTION = 3.0
+# of a line through a curve reach further, so then rejection starts at this multiple of it.
+_CURVED_REJECTION = 3.0
+_SETTLED = 0.25  # In σ. After a smaller step, few rows will cross the threshold.
 
 
 class LinearSolver:
@@ -24,7 +25,7 @@ class LinearSolver:
         self.problem = LeastSquares.require(run.problem)
         self.residuals = Residuals(self.problem)
         self.rejections: dict[int, float] = {}
-        self.least_thresholds = np.zeros(self.problem.shape.n_outputs)
+        self.least_thresholds: list[float] = []
 
     def step(self, x: Floats) -> tuple[Floats, float]:
         """Give the next point, and how far it moved the predictions."""
@@ -33,8 +34,10 @@ class LinearSolver:
         for output, coef in enumerate(before):
             scale, threshold = self.residuals.measure(coef, output, self.settings.layer_width)
             if self.settings.layer_width == "auto" and output not in self.rejections:
-                self._allow_for_misfit(coef, output, threshold)
-            threshold = max(threshold, self.least_thresholds[output])
+                is_curved = Misfit(problem, coef, output, threshold).is_curved()
+                self.rejections[output] = _CURVED_REJECTION if is_curved else 1.0
+            if self.least_thresholds:
+                threshold = max(threshold, self.least_thresholds[output])
             is_free = state.n_steps < _FREE_STEPS or scale < state.scales[output] / _PLUNGE
             if is_free or threshold > state.thresholds[output]:
                 state.scales[output], state.thresholds[output] = scale, threshold
@@ -46,15 +49,15 @@ class LinearSolver:
             squares = [problem.shares @ problem.errors(w, k) ** 2 for k, w in enumerate(before)]
             radii = np.vectorize(self.settings.radius)(norms, state.max_norms)
             state.record_step(np.sqrt(squares), self._norms(after), radii)
-        return after, self.residuals.change(moves, after, state.scales)
-
-    def _allow_for_misfit(self, coef: Floats, output: int, threshold: float) -> None:
-        self.rejections[output] = 1.0
-        if threshold < np.inf:
-            misfit = Misfit(self.problem, coef, output, threshold)
-            self.least_thresholds[output] = misfit.least_threshold()
-            if misfit.sizes.max() > 1 and misfit.has_a_tail():
-                self.rejections[output] = _TAIL_REJECTION
+        change = self.residuals.change(moves, after, state.scales)
+        if self.rejections and not self.least_thresholds and change < _SETTLED:
+            # Only a fit that has settled shows which rows it is going to reject.
+            self.least_thresholds = [
+                Misfit(problem, coef, output, state.thresholds[output]).least_threshold()
+                for output, coef in enumerate(after)
+            ]
+            change = 1.0 if any(self.least_thresholds) else change
+        return after, change
 
     def _norms(self, coefs: Floats) -> Floats:
         return np.asarray(np.linalg.norm(coefs[:, : self.problem.shape.n_features], axis=1))
