@@ -25,6 +25,7 @@ _CHANCE = 1.3  # The margin on the part of that estimate that chance explains.
 _HARMLESS = 2.0  # A factor on the other rows' squared error. A group of outliers costs far more.
 _TRADE = 4.0  # A larger factor is harmless too, if all the rows gain this many times as much.
 _LONG_TAIL = 0.03  # The share of the rows just beyond the threshold: twice that of normal errors.
+_THINNING = 0.65  # Of the rows in the next bin, which is twice as wide. An even spread gives 1/2.
 _FEW = 0.12  # Of the rows. Pulses and saturations are rare, even when they return as lags.
 _TOO_MANY = 0.35  # So many small errors are those of a second regime, such as friction gives.
 
@@ -110,7 +111,7 @@ class Misfit:
         is_harmless = is_few and kept @ left**2 < max(_HARMLESS, gain / _TRADE) * kept_before
         if is_harmless and gain > _LARGE_GAIN:  # PRESS cannot judge rows alone in a direction.
             return True
-        has_no_gap = first > max(_LONG_TAIL, second) or taken_in > _TOO_MANY
+        has_no_gap = first > max(_LONG_TAIL, _THINNING * second) or taken_in > _TOO_MANY
         return bool((is_harmless or has_no_gap) and shares @ left_out**2 < _PREDICTED * before)
 
     def _refit(self, rows: Flags) -> tuple[Floats, Floats]:
