@@ -340,7 +340,7 @@ _MOVED = {
     "diagnostics": {
         "Comparison": "reports.diagnostics",
         "ResidualTests": "reports.diagnostics",
-        "StepResponse": "model.plant",
+        "StepResponse": "model.responses",
     },
     "cautions": {"IdentificationWarning": "reports.cautions"},
     "lags": {"Lagged": "data.lags"},
@@ -372,7 +372,7 @@ def _arx(old: Attributes) -> Attributes:
 
 
 def _identification(old: Attributes) -> Any:
-    from swarmlearn.sysid.data.reading import SignalSpec
+    from swarmlearn.sysid.data.signals import SignalSpec
     from swarmlearn.sysid.estimation.tracking import Identification
     from swarmlearn.sysid.model.equations import Equations
     from swarmlearn.sysid.model.narx import Correction, NARXModel

@@ -48,6 +48,8 @@ _BALANCED_IN_A_STREAM = (
     "a large sample."
 )
 
+_SERIES_PENALTIES = 0.04, 0.16, 1  # Times the root of the rows, as the noise's pull grows.
+
 
 def published(read: Callable[[Training], Any]) -> Any:
     """Make a fitted attribute that is read off the result of training."""
@@ -208,6 +210,18 @@ class BaseSwarm(ComponentEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = not self._takes_only_numbers
         return tags
+
+    def _options_for_series(self, n_samples: int) -> list[dict[str, Any]]:
+        """List options to compare when the rows are lags of a series, the least penalised first.
+
+        The automatic penalty is often too weak there: it holds out single rows, whose neighbours in
+        time give them away. Ramps only blur a smooth function of lags, and slow a free run down.
+        """
+        params = self.get_params()
+        shared = {"encoding": "linear"} if params.get("encoding") == "auto" else {}
+        keys = [key for key in ("alpha", "model__alpha") if params.get(key) == "auto"]
+        penalties = [each * n_samples**0.5 for each in _SERIES_PENALTIES]
+        return [shared, *(shared | {key: alpha} for key in keys for alpha in penalties)]
 
     def _model(self) -> Model:
         return self._component("model")  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""Difference equations: free runs, their sensitivities, and many small least-squares fits.
+"""Difference equations: free runs, filters, and many small least-squares fits.
 
 ``signals`` has a row for each output and then each input, and a column for each sample.
 ``weights[i, j, lag]`` multiplies ``signals[j, k − lag]`` in the equation of output i.
@@ -7,10 +7,12 @@
 import numpy as np
 
 from swarmlearn.kernels.runtime.jit import inline, kernel
-from swarmlearn.utils.arrays import Floats, Ints
+from swarmlearn.utils.arrays import Flags, Floats, Ints
 
 _DEPENDENT = 1e-13  # A column with less than this share of its square left is rounding error.
 _LOOK_AHEAD = 3  # Errors that decide an outlier's kind. More would take in the next outlier.
+_NEGLIGIBLE = 1e-60  # A decay is cut off here, since arithmetic on subnormal numbers is very slow.
+_FLUSH_EVERY = 32  # Samples. Few decays get from negligible to subnormal within them.
 
 Terms = tuple[Floats, Ints, Ints]
 """A workspace that lists the non-zero weights on past outputs: each weight, where its value lies
@@ -21,7 +23,7 @@ matrix, and a candidate uses ``counts[candidate, j]`` lags from ``firsts[candida
 Cholesky = tuple[Floats, Ints]
 """A workspace for the factor, and for the columns chosen."""
 Measurements = tuple[Floats, Ints, Floats]
-"""The measured signals, the (start, stop) of each run, and the rates of `high_pass`."""
+"""The measured signals, the (start, stop) of each run, and each output's rate of drift."""
 Plant = tuple[Floats, Floats, Floats, Terms]
 """The weights, the intercepts, a flattened copy of the signals and `Terms`, all to overwrite."""
 
@@ -81,7 +83,7 @@ def free_run_errors(
 ) -> None:
     """Run free with each of ``rows`` and ``constants`` as the equation of one output.
 
-    ``sums[candidate, i]`` gains output i's squared errors, filtered as by `high_pass`.
+    ``sums[candidate, i]`` gains the squares of output i's errors, less their running mean.
     """
     measured, spans, rates = data
     weights, intercept, flat, terms = plant
@@ -106,15 +108,82 @@ def free_run_errors(
 
 
 @kernel
-def ar_filter(series: Floats, weights: Floats) -> None:
-    """Filter each case of ``series[sample, output, case]`` by 1/A(q) in place, from rest."""
-    n_samples, n_outputs, _ = series.shape
-    for k in range(n_samples):
+def equation_errors(signals: Floats, weights: Floats, spans: Ints, errors: Floats) -> None:
+    """Add each output, less the weighted lags of its equation, to ``errors`` within the spans."""
+    n_outputs, n_signals, n_lags = weights.shape
+    for span in range(len(spans)):
+        start, stop = spans[span, 0], spans[span, 1]
         for i in range(n_outputs):
-            for j in range(n_outputs):
-                for lag in range(1, min(weights.shape[2], k + 1)):
+            row = errors[i, start:stop]
+            _add(row, 1.0, signals[i, start:stop])
+            for j in range(n_signals):
+                for lag in range(n_lags):
                     if weights[i, j, lag] != 0:
-                        _add(series[k, i], weights[i, j, lag], series[k - lag, j])
+                        _add(row, -weights[i, j, lag], signals[j, start - lag : stop - lag])
+
+
+@kernel
+def ar_filter(series: Floats, boundaries: Ints, weights: Floats) -> None:
+    """Filter ``series[sample, output, case]`` by 1/A(q) in place, from rest at each boundary."""
+    _, n_outputs, n_cases = series.shape
+    for piece in range(len(boundaries) - 1):
+        start = boundaries[piece]
+        for k in range(start, boundaries[piece + 1]):
+            for i in range(n_outputs):
+                row = series[k, i]
+                for j in range(n_outputs):
+                    for lag in range(1, min(weights.shape[2], k - start + 1)):
+                        if weights[i, j, lag] != 0:
+                            _add(row, weights[i, j, lag], series[k - lag, j])
+                for case in range(n_cases):
+                    row[case] = 0.0 if abs(row[case]) < _NEGLIGIBLE else row[case]
+
+
+@inline
+def _all_pole(row: Floats, denominator: Floats, start: int) -> None:
+    order = len(denominator) - 1
+    if order == 0:
+        return
+    first = denominator[1]
+    last = row[start - 1] if start else 0.0  # The newest value stays in a register.
+    for k in range(start, len(row)):
+        total = row[k]
+        for lag in range(2, min(order, k) + 1):
+            total -= denominator[lag] * row[np.uint64(k - lag)]
+        last = total - first * last
+        row[k] = last
+        if k % _FLUSH_EVERY == 0 and abs(last) < _NEGLIGIBLE:
+            last = 0.0
+            for lag in range(min(order, k) + 1):
+                row[k - lag] *= abs(row[k - lag]) > _NEGLIGIBLE
+
+
+@kernel
+def arma_filter(series: Floats, boundaries: Ints, numerators: Floats, denominators: Floats) -> None:
+    """Filter ``series[case, output, sample]`` in place, from rest at each boundary.
+
+    Each output has its own row of both polynomials in q⁻¹, whose first coefficients are 1.
+    """
+    n_cases, n_outputs, _ = series.shape
+    order = numerators.shape[1] - 1
+    for case in range(n_cases):
+        for i in range(n_outputs):
+            numerator = numerators[i]
+            for piece in range(len(boundaries) - 1):
+                row = series[case, i, boundaries[piece] : boundaries[piece + 1]]
+                for k in range(len(row) - 1 if order else 0, 0, -1):
+                    total = row[k]
+                    for lag in range(1, min(order, k) + 1):
+                        total += numerator[lag] * row[np.uint64(k - lag)]
+                    row[k] = total
+                _all_pole(row, denominators[i], 0)
+
+
+@kernel
+def continue_all_pole(rows: Floats, denominator: Floats) -> None:
+    """Filter each row by 1/denominator in place. Its first values are the filter's last outputs."""
+    for i in range(len(rows)):
+        _all_pole(rows[i], denominator, len(denominator) - 1)
 
 
 @kernel
@@ -155,18 +224,21 @@ def fit_subsets(
 
 
 @kernel
-def separate_outliers(errors: Floats, weights: Floats, thresholds: Floats, sizes: Floats) -> None:
+def separate_outliers(
+    errors: Floats, weights: Floats, thresholds: Floats, is_measured: Flags, sizes: Floats
+) -> None:
     """Move the one-step errors that exceed ``thresholds`` to ``sizes[kind, output, sample]``.
 
     Kind 0 is an additive outlier, which the sensor alone saw. As a lag it spoils the later errors,
     so those are corrected. Kind 1 is an innovation outlier, which the plant felt. An outlier counts
-    as additive unless that correction clearly makes the next few errors less likely.
+    as additive unless that correction clearly makes the next few errors less likely. A value that
+    was filled in is always replaced, as an additive outlier is.
     """
     n_outputs, length = errors.shape
     for k in range(length):
         for j in range(n_outputs):
             size = errors[j, k]
-            if abs(size) <= thresholds[j]:
+            if abs(size) <= thresholds[j] and is_measured[j, k]:
                 continue
             evidence = 0.0
             n_lags = min(weights.shape[2], length - k)
@@ -176,22 +248,10 @@ def separate_outliers(errors: Floats, weights: Floats, thresholds: Floats, sizes
                     corrected = kept + weights[i, j, lag] * size
                     floor = (thresholds[i] / 2) ** 2
                     evidence += np.log((floor + corrected**2) / (floor + kept**2))
-            is_innovation = evidence > 1
+            is_innovation = evidence > 1 and is_measured[j, k]
             sizes[int(is_innovation), j, k] = size
             errors[j, k] = 0.0
             if not is_innovation:
                 for i in range(n_outputs):
                     for lag in range(1, n_lags):
                         errors[i, k + lag] += weights[i, j, lag] * size
-
-
-@kernel
-def high_pass(series: Floats, rates: Floats) -> None:
-    """Subtract from ``series[sample, output, case]`` the running mean of the samples before."""
-    n_samples, n_outputs, _ = series.shape
-    for i in range(n_outputs):
-        if rates[i] > 0:  # The filter is (1 − q⁻¹) / (1 − (1 − rate) q⁻¹).
-            for k in range(n_samples - 1, 0, -1):
-                _add(series[k, i], -1.0, series[k - 1, i])
-            for k in range(1, n_samples):
-                _add(series[k, i], 1 - rates[i], series[k - 1, i])

@@ -5,13 +5,15 @@ from __future__ import annotations  # Or help(ARX) spells out ArrayLike for each
 import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from datetime import timedelta
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,9 +25,12 @@ from swarmlearn.optimizers import PSO
 from swarmlearn.sysid.estimation.pipeline import identify
 from swarmlearn.sysid.estimation.settings import Settings
 from swarmlearn.sysid.estimation.tracking import Identification, start_stream, track
-from swarmlearn.sysid.model.plant import PlantModel, StepResponse
+from swarmlearn.sysid.model import responses, runs
+from swarmlearn.sysid.model.plant import PlantModel
+from swarmlearn.sysid.model.process import ProcessModel, process_model
+from swarmlearn.sysid.model.responses import FrequencyResponse, StepResponse
 from swarmlearn.sysid.reports import diagnostics
-from swarmlearn.sysid.reports.cautions import IdentificationWarning
+from swarmlearn.sysid.reports.cautions import IdentificationWarning, all_cautions
 from swarmlearn.sysid.reports.diagnostics import Comparison, FitReport, ResidualTests
 from swarmlearn.sysid.reports.summary import summary
 from swarmlearn.utils.blas import one_blas_thread
@@ -64,11 +69,11 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         standardised lags. None is `~swarmlearn.PSOVSLAdalineRegressor`. A nonlinear one learns
         what least squares leaves, and gives a nonlinear model.
     refine : bool or "auto", default="auto"
-        Whether to move a linear model's coefficients to lower the free-run error, which is the
-        output-error method. "auto" does so as far as held-out parts of the record gain by it.
+        Whether to fit the plant again with a model of its noise and its initial state, by the
+        prediction-error method. "auto" keeps the regressor's fit unless that is better.
     repair_outliers : bool, default=True
-        Whether the fit finds outliers in y, and keeps them out of the lags too. For a nonlinear
-        model, only those larger than the output's usual range count.
+        Whether the fit finds outliers and frozen readings in y, and sets them aside. For a
+        nonlinear model, only outliers larger than the output's usual range count.
     max_order : int or "auto", default="auto"
         The highest na and nb searched. "auto" is 10, or less for a short record.
     max_delay : int or "auto", default="auto"
@@ -82,8 +87,10 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         is the optimizer's choice.
     max_iter : int, default=25
         The most iterations of the optimizer, in the search for one equation.
-    sample_time : float, default=1.0
-        The time between samples, for time axes and exports. Delays are always in samples.
+    sample_time : float, timedelta or "auto", default="auto"
+        The time between samples. "auto" takes it from the log's times, in seconds if they are
+        dates, and is 1 without any. A timedelta also resamples such a log. A number only sets the
+        unit of the results. Delays are always in samples.
     random_state : int, Generator, RandomState or None, default=None
         Seeds the search, and a regressor that has no seed of its own.
 
@@ -105,6 +112,13 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         those of a small step from the operating point.
     poles_ : ndarray of complex
         Largest first, without those at zero. Only a linear model has them.
+    static_gain_intervals_, pole_intervals_ : ndarray
+        The ends of their 95% confidence intervals, along a last axis. A pole's are two corners in
+        the complex plane. They are NaN for a nonlinear model, and after `partial_fit`.
+    sample_time_ : float
+        The time between samples.
+    has_feedback_ : ndarray of bool, of shape (n_inputs,)
+        Whether a controller set that input from the outputs. It is None without a `fit`.
     is_linear_, is_stable_ : bool
         Only a linear model has the second.
     u_offset_, y_offset_ : ndarray
@@ -115,11 +129,11 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
     residual_tests_ : ResidualTests or None
         On the training record. After `partial_fit` it is None, and fits and errors are NaN.
     refinement_ : float
-        How far the coefficients moved from the regressor's (0) to the refined ones (1).
+        0 if the coefficients are the regressor's, and 1 if they were refined.
     outliers_ : ndarray of shape (n_outliers, 2)
-        The sample and the output of each outlier.
+        The row and the output of each outlier and each frozen reading.
     cautions_ : list of str
-        Reasons to doubt the model that the fit found.
+        Every reason to doubt the model, as `summary` lists them.
     regressors_ : list of estimators
         The fitted regressor of each output.
     input_names_, output_names_ : list of str
@@ -159,8 +173,14 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
     optimizer: str | Optimizer = "auto"
     initializer: str | Initializer = "auto"
     max_iter: int = 25
-    sample_time: float = 1.0
+    sample_time: float | timedelta | Auto = "auto"
     random_state: Seed = None
+
+    # scikit-learn would take the inputs, which it knows as X, for metadata to route.
+    __metadata_request__fit: ClassVar = {"u": UNUSED}
+    __metadata_request__partial_fit: ClassVar = {"u": UNUSED}
+    __metadata_request__predict: ClassVar = {"u": UNUSED}
+    __metadata_request__score: ClassVar = {"u": UNUSED}
 
     na_ = _from_model(lambda model: model.narx.structure.na.copy())
     nb_ = _from_model(lambda model: model.narx.structure.nb.copy())
@@ -169,7 +189,10 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
     coef_ = _from_model(lambda model: model.coef)
     intercept_ = _from_model(lambda model: model.intercept)
     terms_ = _from_model(lambda model: model.terms)
-    static_gains_ = _from_model(lambda model: model.static_gains)
+    static_gains_ = _from_model(responses.static_gains)
+    static_gain_intervals_ = _from_model(responses.static_gain_intervals)
+    pole_intervals_ = _from_model(responses.pole_intervals)
+    sample_time_ = _from_model(lambda model: model.sample_time)
     poles_ = _from_model(lambda model: model.poles)
     is_linear_ = _from_model(lambda model: not model.narx.correction)
     is_stable_ = _from_model(lambda model: bool((abs(model.poles) < 1).all()))
@@ -185,8 +208,9 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
     held_out_fit_ = _from_report(lambda report: report.held_out_fit)
     residual_tests_ = _from_report(lambda report: report.residual_tests)
     refinement_ = _from_report(lambda report: report.refinement)
+    has_feedback_ = _from_report(lambda report: report.has_feedback)
     outliers_ = _from_report(lambda report: report.outliers)
-    cautions_ = _from_report(lambda report: report.cautions)
+    cautions_ = property(lambda plant: all_cautions(*plant._fitted()[:2]))
     n_samples_seen_ = _from_report(lambda report: report.n_samples)
 
     @property
@@ -202,10 +226,11 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         Parameters
         ----------
         u : array-like or DataFrame of shape (n_samples, n_inputs) or (n_samples,)
-            The inputs, evenly sampled and in time order. A list of arrays or DataFrames is several
-            experiments.
+            The inputs. Times in the index or in a column put them in order, align them with y and
+            mark the gaps. Without times, the rows must be evenly spaced and in order. A list of
+            arrays or DataFrames is several experiments.
         y : array-like or DataFrame of shape (n_samples, n_outputs) or (n_samples,)
-            The outputs at the same times, or a list of them.
+            The outputs, or a list of them.
 
         Returns
         -------
@@ -215,7 +240,8 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         Warns
         -----
         IdentificationWarning
-            If an input never moves or has an outlier, or a delay is at the edge of the search.
+            If an input never moves or has an outlier, if it only follows a controller, or if a
+            delay is at the edge of the search.
         """
         result, to_warn = one_blas_thread(identify)(u, y, self._settings())
         for message in to_warn:
@@ -235,7 +261,8 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         u, y : array-like or DataFrame, or lists of them
             The inputs and the outputs, as for `fit`.
         new_experiment : bool, default=False
-            True if these samples do not follow the last ones, as after a gap.
+            True if these samples do not follow the last ones, as after a gap. A log with times
+            shows that by itself.
 
         Returns
         -------
@@ -246,7 +273,7 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         if not state and any(map(is_auto, (self.na, self.nb, self.delay))):
             return self.fit(u, y)
         state = state or start_stream(u, y, self._settings())
-        self._identification = track(state, u, y, new_experiment)
+        self._identification = track(state, u, y, new_experiment, is_auto(self.sample_time))
         return self
 
     def simulate(self, u: Any, u_past: Any = None, y_past: Any = None) -> Any:
@@ -257,16 +284,18 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         u : array-like or DataFrame of shape (n_samples, n_inputs), or a list of them
             The inputs.
         u_past, y_past : array-like or DataFrame, default=None
-            The samples just before ``u``. Only the last few matter. Without them the plant starts
-            at its operating point, ``u_offset_`` and ``y_offset_``. With ``u_past`` alone it is
-            simulated through that first.
+            The samples just before ``u``, or a list with those of each experiment. The initial
+            state is estimated from the last few hundred. Without them the plant starts at its
+            operating point, ``u_offset_`` and ``y_offset_``. With ``u_past`` alone it is simulated
+            through that first.
 
         Returns
         -------
         ndarray of shape (n_samples, n_outputs), or a list of them
-            The outputs, one-dimensional if y was.
+            The outputs, one-dimensional if y was. If ``u`` has a time index, they are a DataFrame
+            or a Series with that index.
         """
-        return self._fitted().model.simulate(u, u_past, y_past)
+        return runs.simulate(self._fitted().model, u, u_past, y_past)
 
     def predict(self, u: Any) -> Any:
         """Run the model free from its operating point, as `simulate` does.
@@ -279,7 +308,8 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (n_samples, n_outputs), or a list of them
-            The outputs, one-dimensional if y was.
+            The outputs, one-dimensional if y was. If ``u`` has a time index, they are a DataFrame
+            or a Series with that index.
         """
         return self.simulate(u)
 
@@ -303,9 +333,9 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of y's shape, or a list of them
-            Each row is the prediction of that row of y.
+            Each row is the prediction of that row of y. It has y's time index, if there is one.
         """
-        return self._fitted().model.forecast(u, y, horizon, u_past, y_past)
+        return runs.forecast(self._fitted().model, u, y, horizon, u_past, y_past)
 
     def step_response(self, n_samples: int | None = None, size: Any = 1.0) -> StepResponse:
         """Step each input in turn from the operating point.
@@ -320,12 +350,62 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         Returns
         -------
         StepResponse
-            The times, and each output's change for each input.
+            The times, and each output's change for each input, with its confidence interval.
         """
-        return self._fitted().model.step_response(n_samples, size)
+        return responses.step_response(self._fitted().model, n_samples, size)
+
+    def frequency_response(self, frequencies: Any = None) -> FrequencyResponse:
+        """Evaluate a linear model's transfer function.
+
+        Parameters
+        ----------
+        frequencies : array-like of shape (n_frequencies,) or None, default=None
+            In radians for each unit of time, up to the Nyquist frequency, π / ``sample_time_``.
+            None spreads 400 from well below the slowest pole up to that.
+
+        Returns
+        -------
+        FrequencyResponse
+            The magnitudes and phases, with their confidence intervals.
+
+        Raises
+        ------
+        ValueError
+            If the model is nonlinear.
+        """
+        return responses.frequency_response(self._fitted().model, frequencies)
+
+    def process_model(self) -> ProcessModel:
+        """Reduce each response to a gain, a time constant and a dead time, to tune a PID from.
+
+        The gain is the static gain, and the times are fitted to the step response by least
+        squares. The input is taken to be held between samples, so a first-order plant with a
+        delay of d samples has a dead time of d − 1.
+
+        Returns
+        -------
+        ProcessModel
+            Each of the three for every output and input, with confidence intervals.
+
+        Raises
+        ------
+        ValueError
+            If the model is unstable.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from scipy.signal import lfilter
+        >>> u = np.repeat([0.0, 1.0], [10, 200])
+        >>> y = lfilter([0, 0, 0, 0.2], [1, -0.9], u)
+        >>> process = ARX(sample_time=2, random_state=0).fit(u, y).process_model()
+        >>> np.round([process.gain, process.time_constant, process.dead_time], 1).ravel().tolist()
+        [2.0, 19.0, 4.0]
+        """
+        return process_model(self._fitted().model)
 
     def compare(self, u: Any, y: Any) -> Comparison:
-        """Run the model free, and one step ahead, from each experiment's first samples.
+        """Run the model free, and one step ahead, from an estimate of each initial state.
 
         Parameters
         ----------
@@ -340,19 +420,23 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
         model = self._fitted().model
         return diagnostics.compare(model, model.read(u, y))
 
-    def score(self, u: Any, y: Any) -> float:
+    def score(self, u: Any, y: Any, sample_weight: None = None) -> float:
         """Return the R² of the free run in `compare`.
 
         Parameters
         ----------
         u, y : array-like or DataFrame, or lists of them
             The inputs and the measured outputs, as for `fit`.
+        sample_weight : None, default=None
+            It must be None. scikit-learn's pipelines pass it under metadata routing.
 
         Returns
         -------
         float
             The mean over the outputs, or −inf if the run diverges.
         """
+        if sample_weight is not None:
+            raise ValueError("ARX.score takes no sample weights.")
         comparison = self.compare(u, y)
         if not (abs(comparison.simulated) < _DIVERGED).all():
             return -np.inf
@@ -375,7 +459,8 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
             The correlations by lag, their 99% bounds, and p-values.
         """
         model = self._fitted().model
-        return diagnostics.residual_tests(model, model.read(u, y), max_lag)
+        has_feedback = self._fitted().report.has_feedback
+        return diagnostics.residual_tests(model, model.read(u, y).record, max_lag, has_feedback)
 
     def summary(self, u: Any = None, y: Any = None) -> str:
         """Describe the model, and judge it on a record.
@@ -391,7 +476,7 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
             The equations, delays, gains, poles, fits, residual tests and cautions.
         """
         model = self._fitted().model
-        record = None if u is None and y is None else model.read(u, y)
+        record = None if u is None and y is None else model.read(u, y).record
         return summary(model, self._fitted().report, record)
 
     def to_scipy(self) -> Any:
@@ -455,4 +540,6 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
             raise TypeError(f"regressor must be an estimator, not {regressor!r}.")
         params = {name: getattr(self, name) for name in Settings.model_fields}
         plugins = {kind: self._component(kind) for kind in ("optimizer", "initializer")}
+        if isinstance(self.sample_time, np.timedelta64):
+            params["sample_time"] = timedelta(seconds=self.sample_time / np.timedelta64(1, "s"))
         return Settings(**params | plugins | {"regressor": regressor})

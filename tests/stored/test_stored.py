@@ -37,6 +37,8 @@ RELEARNED |= {"stream_from_nothing", "young_stream"}
 # Format 1's cooperative swarm had other directions and another default penalty.
 SEARCHED_ANOTHER_WAY = {"mlp_classifier", "mlp_regressor", "named_columns", "two_targets"}
 SEARCHED_ANOTHER_WAY |= {"model_instance", "arx_network"}
+# These go on with a fresh fit, by another refinement than format 1's. Only its outcome is fixed.
+FITTED_ANEW = {"arx_two_outputs", "unfitted_arx"}
 PUBLIC = ["", ".core", ".optimizers", ".initializers", ".models", ".backends", ".search"]
 PUBLIC += [".sysid", ".plot"]
 
@@ -75,7 +77,12 @@ def test_a_stored_file_opens_whole_and_goes_on(path, file):
     # The release that stored it went on to these results. Float32 kernels round by the CPU.
     expected = recorded(path, f"{name}.continued.npz")
     actual = cases.outputs(cases.go_on(name, stored))
-    if name not in SEARCHED_ANOTHER_WAY:
+    if name in FITTED_ANEW:
+        assert_same(
+            actual, {key: expected[key] for key in ("static_gains_", "delays_")}, 1e-2, 1e-2
+        )
+        assert (actual["free_run_fit_"] > expected["free_run_fit_"] - 0.1).all()
+    elif name not in SEARCHED_ANOTHER_WAY:
         assert_same(actual, expected, 1e-2, 1e-2)
     elif name == "arx_network":
         assert actual["free_run_fit_"] > expected["free_run_fit_"] - 2

@@ -1,7 +1,7 @@
 """Plants with known equations."""
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.signal import cont2discrete, lfilter
 
 from swarmlearn.sysid import ARX
 
@@ -34,6 +34,35 @@ def single(b, a, n=400, seed=0, sensor_noise=0.0):
     u = rng.normal(size=n)
     y = lfilter(b, a, u)
     return u, y + sensor_noise * y.std() * rng.normal(size=n)
+
+
+def switches(rng, n, hold):
+    return np.repeat(rng.choice([-1.0, 1.0], n // hold + 1), hold)[:n]
+
+
+def lagged(time_constants, dead_time):
+    """Give b and a of lags in series, with a gain of 1 and an input held between samples."""
+    b, a, _ = cont2discrete(
+        ([1], np.prod(time_constants) * np.poly(-1 / np.array(time_constants))), 1
+    )
+    return np.r_[np.zeros(dead_time), b.ravel()], a
+
+
+def loop(rng, setpoint):
+    """Log 0.1·q⁻³ / (1 − 0.9·q⁻¹) under PI control, with a slow disturbance and sensor noise."""
+    pushes, noise = rng.normal(size=(2, len(setpoint)))
+    disturbance = lfilter([0.09], [1, -0.95], pushes) + 0.05 * noise
+    b, a, law = [0, 0, 0, 0.1], [1, -0.9], [1.1, -1]
+    closed = np.convolve(b, law) + np.r_[np.convolve(a, [1, -1]), 0, 0]
+    u = lfilter(np.convolve(a, law), closed, setpoint - disturbance)
+    return u, lfilter(b, a, u) + disturbance
+
+
+def response_error(model, b, a, hold):
+    """Give the relative error of a model's response to a new input."""
+    u = switches(np.random.default_rng(99), 1500, hold)
+    ours = np.convolve(np.diff(u, prepend=0), model.step_response(1500).response[:, 0, 0])[:1500]
+    return np.linalg.norm(ours - lfilter(b, a, u)) / np.linalg.norm(lfilter(b, a, u))
 
 
 def relative_error(estimate, truth):

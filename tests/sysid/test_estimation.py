@@ -8,12 +8,10 @@ from sysid.plants import levels, new_input_error, random_record, reference, sing
 
 from swarmlearn.sysid import ARX
 from swarmlearn.sysid.data.reading import read_first
-from swarmlearn.sysid.estimation import free_run, output_error
 from swarmlearn.sysid.estimation.initial_model import fit_initial_model
 from swarmlearn.sysid.estimation.least_squares import LaggedGram
 from swarmlearn.sysid.estimation.order_space import OrderSpace
 from swarmlearn.sysid.estimation.structure_search import EquationProblem
-from swarmlearn.sysid.model.equations import Equations
 from swarmlearn.sysid.model.structure import Structure
 
 SPACE = OrderSpace(Structure.given(0, 0, 0, 2, 2), Structure.given(5, 5, 12, 2, 2))
@@ -56,7 +54,7 @@ def test_outliers_in_every_row_leave_rows_to_fit():
 def test_the_response_to_an_innovation_outlier_is_subtracted_for_free_runs():
     u, y = single([0, 1], [1, -0.9], sensor_noise=1e-3)
     disturbed = y + lfilter([1], [1, -0.9], 10.0 * (np.arange(len(y)) == 200))
-    record = read_first(u, disturbed)[2]
+    record = read_first(u, disturbed)[2].record
     space = OrderSpace(*[Structure.given(1, 1, 1, 1, 1)] * 2)
     repair = fit_initial_model(record, space, repairs=True).repair(record)
     assert_allclose(repair.without_additive.y[0], disturbed)
@@ -91,7 +89,7 @@ def test_a_delay_counts_as_half_a_coefficient():
 
 def first_equation(start):
     """Pose the search for the reference plant's first equation, from a poor one."""
-    record = read_first(*reference())[2]
+    record = read_first(*reference())[2].record
     gram = LaggedGram.of(record, SPACE.candidate_lags, record.samples(SPACE.largest.max_lag))
     plant = gram.equations(SPACE.split(np.array([[0, 0, 1, 0, 0, 0], [1, 1, 1, 1, 10, 8]])))
     return EquationProblem(record, np.zeros(2), gram, SPACE, 0, np.array(start), plant)
@@ -107,32 +105,6 @@ def test_the_best_equation_is_kept_for_the_search_of_the_next():
     problem = first_equation([1, 1, 1, 1, 10, 8])
     problem.criterion(np.array([[1, 1, 1, 1, 10, 8], [1, 1, 1, 1, 3, 3]]))
     assert problem.plant.weights[0, 2, 10] == pytest.approx(0.5, abs=0.02)
-
-
-def test_refinement_may_start_from_low_passed_signals(monkeypatch):
-    monkeypatch.setattr(output_error, "_MAX_STEPS", 0)
-    u, y = single([0, 1], [1, -0.95], 1500, sensor_noise=1 / 3)
-    plant = ARX(1, 1, 1, refine=True, random_state=0).fit(u, y)
-    assert plant.terms_["y"]["y(k-1)"] == pytest.approx(0.95, abs=0.02)
-
-
-def test_white_errors_skip_refinement(monkeypatch):
-    monkeypatch.delattr(output_error, "OutputError")
-    assert ARX(1, 1, [10, 8], random_state=0).fit(*reference()).refinement_ == 0
-
-
-def test_a_negligible_held_out_gain_does_not_move_the_coefficients(monkeypatch):
-    scores = np.array([0, -0.3, -0.6, -0.9]), np.zeros((4, 1))
-    monkeypatch.setattr(free_run, "cross_validate", lambda *_: scores)
-    assert ARX(1, 1, 1).fit(*single([0, 1], [1, -0.9], sensor_noise=0.3)).refinement_ == 0
-
-
-def test_a_blend_of_two_stable_models_is_never_unstable():
-    start, refined = (
-        Equations(np.r_[0, -np.poly([pole] * 3)[1:]][None, None], np.zeros(1))
-        for pole in (0.9, -0.9)
-    )
-    assert output_error._blended(start, refined, 0.5).spectral_radius() < 1
 
 
 @pytest.mark.parametrize(("pole", "is_steady_state"), [(0.99, True), (1 - 1e-9, False)])

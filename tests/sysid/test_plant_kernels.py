@@ -8,9 +8,9 @@ from scipy.signal import lfilter
 
 from swarmlearn import kernels
 from swarmlearn.sysid.data.record import Record
-from swarmlearn.sysid.estimation.free_run import filtered_errors
 from swarmlearn.sysid.estimation.least_squares import least_squares
 from swarmlearn.sysid.model.equations import Equations
+from swarmlearn.sysid.model.noise import NoiseModel
 from swarmlearn.sysid.model.structure import Structure
 
 
@@ -45,10 +45,29 @@ def test_free_run(case):
 @given(cases())
 def test_the_ar_filter_undoes_the_one_step_errors(case):
     _, equations, record = case
-    record = Record.joined(record.pieces(0, 40), record.n_outputs)
-    series = equations.errors(record).T[..., None].copy()
-    kernels.arx.ar_filter(series, equations.feedback)
-    assert_allclose(equations.free_run(record).y + series[..., 0].T, record.y, atol=1e-8)
+    record = Record.joined(record.pieces()[:1], record.n_outputs)
+    series = equations.errors(record)[None]
+    equations.respond(series, record.boundaries)
+    assert_allclose(equations.free_run(record).y + series[0], record.y, atol=1e-8)
+
+
+def test_the_arma_filter_starts_anew_in_each_experiment():
+    series = np.random.default_rng(0).normal(size=(2, 2, 90))
+    noise = NoiseModel(np.array([[1, 0.5, 0.2], [1, -0.9, 0]]), np.array([[1, -0.7], [1, 0.3]]))
+    expected = [
+        np.hstack([lfilter(ar, ma, part) for part in np.hsplit(rows, [1, 50])])
+        for rows, ma, ar in zip(series.swapaxes(0, 1), noise.ma, noise.ar, strict=True)
+    ]
+    noise.whiten(series, np.array([0, 1, 50, 90]))
+    assert_allclose(series.swapaxes(0, 1), expected)
+
+
+def test_an_all_pole_filter_goes_on_from_its_last_outputs():
+    denominator, values = np.array([1, -1.2, 0.5]), np.random.default_rng(0).normal(size=(2, 80))
+    expected = lfilter([1], denominator, values)
+    rows = np.hstack([expected[:, 28:30], values[:, 30:]])
+    kernels.arx.continue_all_pole(rows, denominator)
+    assert_allclose(rows, expected[:, 28:])
 
 
 @given(cases())
@@ -66,8 +85,6 @@ def test_free_run_errors(case):
         for row, rate in zip(errors, rates, strict=True)
     ]
     assert_allclose(sums[0], expected)
-    filtered = filtered_errors(record, equations.free_run(record), equations.max_lag, rates)
-    assert_allclose((filtered**2).sum(axis=0), expected)
 
 
 @given(cases())
@@ -92,6 +109,6 @@ def test_a_repeated_signal_gets_no_weight():
 def test_an_additive_outlier_is_told_from_an_innovation():
     errors, sizes = np.zeros((1, 12)), np.zeros((2, 1, 12))
     errors[0, [2, 3, 7]] = 10, -8, 5
-    kernels.arx.separate_outliers(errors, np.array([[[0, 0.8]]]), np.ones(1), sizes)
+    kernels.arx.separate_outliers(errors, np.array([[[0, 0.8]]]), np.ones(1), errors < 99, sizes)
     assert np.argwhere(sizes).tolist() == [[0, 0, 2], [1, 0, 7]]
     assert_allclose(errors, 0, atol=1e-12)

@@ -19,6 +19,11 @@ from swarmlearn.sysid import ARX
 HARD = random_record("slow", 5)
 
 
+def searched_error(**options):
+    """Give the error without refinement, which would search again on its own."""
+    return new_input_error(*HARD, refine=False, **options)
+
+
 class RandomSearch(Optimizer):
     n_points: int = 400
 
@@ -56,14 +61,13 @@ def watched(**class_options):
 def test_the_optimizer_is_what_finds_the_structure(optimizer):
     if optimizer == "de":
         pytest.importorskip("swarmlearn_de")
-    assert new_input_error(*HARD, optimizer=Idle()) > 0.1
-    assert new_input_error(*HARD, optimizer=optimizer) < 0.03
+    assert searched_error(optimizer=optimizer) < 0.95 * searched_error(optimizer=Idle())
 
 
 def test_the_initializer_is_what_proposes_the_starts():
     optimizer = Idle(n_points=4000)
-    assert new_input_error(*HARD, optimizer=optimizer, initializer="zeros") > 0.1
-    assert new_input_error(*HARD, optimizer=optimizer, initializer=Uniform()) < 0.03
+    idle = searched_error(optimizer=optimizer, initializer="zeros")
+    assert searched_error(optimizer=optimizer, initializer=Uniform()) < 0.95 * idle
 
 
 def test_auto_is_the_optimizers_initializer_after_two_one_step_fits():

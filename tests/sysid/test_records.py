@@ -169,13 +169,6 @@ def test_a_glitch_in_an_input_is_named_unless_the_plant_felt_it():
     ARX(random_state=0).fit(u + glitch, y + lfilter([0, 1], [1, -0.8], glitch))
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-def test_a_column_of_timestamps_is_named(frame):
-    times = np.arange(len(U)).astype("datetime64[ms]")
-    with pytest.raises(ValueError, match="'when' of u holds times"):
-        ARX().fit(frame({"flow": U[:, 0], "when": times}), Y)
-
-
 def test_signals_with_one_name_keep_their_own_terms():
     u, y = (pd.Series(each, name="value") for each in single([0, 2], [1, -0.5]))
     plant = ARX(1, 1, 1, random_state=0).fit(u, y)

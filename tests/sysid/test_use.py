@@ -81,8 +81,8 @@ def test_a_forecast_reads_nothing_within_its_horizon(any_plant, horizon, spoilt_
 
 
 @pytest.mark.parametrize("horizon", [1, 2, 5, 30])
-def test_a_forecast_is_a_short_free_run(horizon):
-    model = ARX(3, 2, 8, random_state=0).fit(U, Y)
+def test_without_a_noise_model_a_forecast_is_a_short_free_run(horizon):
+    model = ARX(3, 2, 8, refine=False, random_state=0).fit(U, Y)
     ahead = model.forecast(U[50:], Y[50:], horizon, u_past=U[:50], y_past=Y[:50])
     for k in (50, 51, 300):
         start = max(k - horizon + 1, 50)

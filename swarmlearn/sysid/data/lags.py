@@ -47,7 +47,7 @@ def make_lags(u: Any, y: Any, na: Any = 1, nb: Any = 1, delay: Any = 1) -> Lagge
     >>> make_lags([1, 2, 3, 4], [10, 20, 30, 40], na=1, nb=2, delay=0).names
     ['y(k-1)', 'u(k)', 'u(k-1)']
     """
-    inputs, outputs, record = read_first(u, y)
+    inputs, outputs, (record, _) = read_first(u, y)
     structure = Structure.given(na, nb, delay, len(record.y), len(record.u))
     if not len(samples := record.samples(structure.max_lag)):
         raise ValueError(f"The record is too short for lags up to {structure.max_lag}.")

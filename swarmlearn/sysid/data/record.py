@@ -31,6 +31,8 @@ class Record(NamedTuple):
     boundaries: Ints
     """Where each experiment starts, and where the last one ends."""
     n_outputs: int
+    skipped: Flags | None = None
+    """By (output, sample), the values that were filled in. They are lags, but never targets."""
 
     @classmethod
     def joined(cls, pieces: list[Floats], n_outputs: int) -> Self:
@@ -53,6 +55,31 @@ class Record(NamedTuple):
     def longest_experiment(self) -> int:
         return int(np.diff(self.boundaries).max())
 
+    @property
+    def is_measured(self) -> Flags:
+        return np.ones(self.y.shape, bool) if self.skipped is None else ~self.skipped
+
+    def take(self, experiments: list[Ints]) -> Self:
+        """Make a record with an experiment for each list of samples."""
+        samples = np.concatenate(experiments)
+        return type(self)(
+            self.signals.take(samples, axis=1),
+            np.cumsum([0, *map(len, experiments)]),
+            self.n_outputs,
+            None if self.skipped is None else self.skipped.take(samples, axis=1),
+        )
+
+    def ranges(self, start: int = 0, stop: int | None = None) -> list[Ints]:
+        """List the samples of each experiment, or of those parts between two samples."""
+        return [np.arange(*ends) for ends in pairwise(np.unique(self.boundaries.clip(start, stop)))]
+
+    def within(self, spans: Ints) -> Flags:
+        """Flag the samples from each start to its stop."""
+        flags = np.zeros(self.n_samples, bool)
+        for start, stop in spans.tolist():
+            flags[start:stop] = True
+        return flags
+
     def with_outputs(self, y: Floats) -> Self:
         return self._replace(signals=np.concatenate([y, self.u]))
 
@@ -67,10 +94,17 @@ class Record(NamedTuple):
         ranges = [np.arange(*span) for span in self.spans(max_lag).tolist()]
         return np.concatenate([np.arange(0), *ranges])
 
-    def pieces(self, start: int = 0, stop: int | None = None) -> list[Floats]:
-        """Return the signals of each experiment, or of those parts between two samples."""
-        cuts = np.unique(self.boundaries.clip(start, stop))
-        return [self.signals[:, first:last] for first, last in pairwise(cuts)]
+    def targets(self, max_lag: int) -> Ints:
+        """List the `samples` at which every output was measured, or all if those are few."""
+        samples = self.samples(max_lag)
+        if self.skipped is None:
+            return samples
+        measured = samples[~self.skipped[:, samples].any(axis=0)]
+        return measured if 2 * len(measured) > len(samples) else samples
+
+    def pieces(self) -> list[Floats]:
+        """Return the signals of each experiment."""
+        return [self.signals[:, start:stop] for start, stop in pairwise(self.boundaries)]
 
     def lags(self, terms: Flags, samples: Ints) -> Floats:
         """Return a row for each of ``samples`` and a column for each ``terms[signal, lag]``."""
@@ -89,36 +123,44 @@ class Record(NamedTuple):
 
     def pad_initial_rest(self, max_lag: int) -> Self:
         """Pad step tests with their first values, so that long lags do not hide an early step."""
-        stepped = self.count_moves() < FEW_MOVES
-        pieces = self.pieces()
-        for number, piece in enumerate(pieces):
-            if np.diff(piece[self.n_outputs :, : max_lag + 1][stepped]).any():
-                pieces[number] = np.pad(piece, [(0, 0), (max_lag, 0)], "edge")
-        return self.joined(pieces, self.n_outputs)
+        stepped = self.u[self.count_moves() < FEW_MOVES]
+        ranges = self.ranges()
+        early = [np.diff(stepped[:, samples[: max_lag + 1]]).any() for samples in ranges]
+        if not any(early):
+            return self
+        pairs = zip(ranges, early, strict=True)
+        return self.take(
+            [np.pad(samples, (max_lag if pads else 0, 0), "edge") for samples, pads in pairs]
+        )
 
     def drop_idle(self, max_lag: int) -> Self:
         """Cut out long stretches in which no signal moves, which would count as evidence."""
-        pieces = []
-        for whole in self.pieces():
+        kept = []
+        for first, whole in zip(self.boundaries, self.pieces(), strict=False):
             moved = np.diff(whole, prepend=whole[:, :1]).any(axis=0)
             near = maximum_filter1d(moved, 2 * (max_lag + _IDLE_KEPT) + 1)
-            pieces += [whole[:, start:stop] for start, stop in true_runs(near)]
-        return self.joined(pieces, self.n_outputs) if pieces else self
+            kept += [np.arange(*run) for run in first + true_runs(near)]
+        return self.take(kept) if 0 < sum(map(len, kept)) < self.n_samples else self
 
-    def most_excited(self, n_samples: int, max_lag: int) -> Self:
+    def most_excited(self, n_samples: int, max_lag: int, shortest: int = 0) -> Self:
         """Keep about ``n_samples``, in the segments where each input in turn varies most."""
         if self.n_samples <= n_samples or self.longest_experiment <= max_lag:
             return self
-        length = max(n_samples // _SEGMENTS, 4 * max_lag)  # Lags use up at most about a quarter.
-        pieces = [
-            piece
-            for whole in self.pieces()
-            if whole.shape[1] > max_lag
-            for piece in np.array_split(whole, ceil(whole.shape[1] / length), axis=1)
+        # Lags use up at most about a quarter of a segment.
+        length = max(n_samples // _SEGMENTS, 4 * max_lag, shortest)
+        segments = [
+            segment
+            for whole in self.ranges()
+            if len(whole) > max_lag
+            for segment in np.array_split(whole, ceil(len(whole) / length))
         ]
-        movement = np.array([piece[self.n_outputs :].var(1) * piece.shape[1] for piece in pieces])
+        movement = np.array([self.u[:, s[0] : s[-1] + 1].var(axis=1) * len(s) for s in segments])
         ranks = np.argsort(np.argsort(-movement, axis=0, kind="stable"), axis=0)
-        order = np.argsort(np.where(movement > 0, ranks, len(pieces)).min(axis=1), kind="stable")
-        totals = np.cumsum([pieces[i].shape[1] - max_lag for i in order])
-        kept = order[: totals.searchsorted(n_samples) + 1]
-        return self.joined([pieces[i] for i in sorted(kept)], self.n_outputs)
+        order = np.argsort(np.where(movement > 0, ranks, len(segments)).min(axis=1), kind="stable")
+        totals = np.cumsum([len(segments[i]) - max_lag for i in order])
+        kept = np.concatenate(
+            [segments[i] for i in sorted(order[: totals.searchsorted(n_samples) + 1])]
+        )
+        # Neighbouring segments stay joined, since a slow plant shows only in a long stretch.
+        is_cut = (np.diff(kept) > 1) | np.isin(kept[1:], self.boundaries)
+        return self.take(np.split(kept, np.flatnonzero(is_cut) + 1))

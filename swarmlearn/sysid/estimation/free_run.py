@@ -1,75 +1,53 @@
-"""How estimation judges a model: by free-run errors without their drift, also on held-out blocks.
+"""Judging a model by its free runs: without their drift, and on held-out blocks."""
 
-A fit would mistake a slow drift for a slow pole. So the errors are high-pass filtered, by
-subtracting their exponential running mean. For each output, ``rates`` holds the share by which that
-mean moves at each sample. A rate of 0 filters nothing.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from swarmlearn import kernels
-from swarmlearn.sysid.data.record import MSE_FLOOR, Record
+from swarmlearn.sysid.data.record import Record
 from swarmlearn.sysid.model.equations import Equations
-from swarmlearn.sysid.model.narx import NARXModel
+from swarmlearn.sysid.model.noise import NoiseModel
+from swarmlearn.sysid.model.state import fitted_run
 from swarmlearn.sysid.model.structure import Structure
 from swarmlearn.sysid.reports.diagnostics import percent_fit
 from swarmlearn.utils.arrays import Floats
-
-Fit = Callable[[Record], Sequence[Equations | NARXModel]]
 
 _RATES = 0.0, 0.001, 0.003, 0.01, 0.03  # Time constants down to 33 samples, in half decades.
 _FOLDS = 3  # Few, since a free run needs a long block, and each fold costs a fit.
 
 
-def filtered_errors(record: Record, run: Record, max_lag: int, rates: Floats) -> Floats:
-    """Return a free run's filtered errors, by (sample, output)."""
-    errors = np.ascontiguousarray((record.y - run.y).T)[..., None]
-    parts = [errors[start:stop] for start, stop in record.spans(max_lag)]
-    for part in parts:
-        kernels.arx.high_pass(part, rates)
-    return np.concatenate(parts)[..., 0]
-
-
-def log_mse(record: Record, run: Record, max_lag: int, rates: Floats) -> float:
-    """Add up the log of each output's filtered mean square error, so that all count alike."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        mse = np.square(filtered_errors(record, run, max_lag, rates)).mean(axis=0)
-        loss = np.log(mse + MSE_FLOOR).sum()
-    return float(loss) if np.isfinite(loss) else np.inf
-
-
 def select_rates(record: Record, equations: Equations) -> Floats:
-    """Choose the rates that leave least of these equations' free-run errors."""
-    run = equations.free_run(record)
-    trials = np.outer(_RATES, np.ones(record.n_outputs))
-    errors = (filtered_errors(record, run, equations.max_lag, rates) for rates in trials)
-    best = np.argmin([np.square(each).sum(axis=0) for each in errors], axis=0)
-    return np.asarray(np.take(_RATES, best))
+    """Choose how fast a running mean follows each output's free-run error, to leave least of it.
 
-
-def cross_validate(
-    fit: Fit, n_candidates: int, record: Record, structure: Structure, rates: Floats
-) -> tuple[Floats, Floats]:
-    """Fit some candidates without each third of the record, and run them free on that third.
-
-    Return each candidate's `log_mse` times the samples, and its fit in percent for each
-    output. If the record is too short for the structure, the losses are 0 and the fits NaN.
+    A search would mistake a slow drift for a slow pole, so it judges the errors without that mean.
     """
-    max_lag = structure.max_lag
-    samples = record.samples(max_lag)
-    losses = np.zeros(n_candidates)
-    if len(samples) < _FOLDS * (structure.counts.sum(axis=1).max() + max_lag + 3):
-        return losses, np.full((n_candidates, record.n_outputs), np.nan)
+    errors = np.tile(
+        record.y - fitted_run(equations, record, equations.max_lag), (len(_RATES), 1, 1)
+    )
+    for rate, series in zip(_RATES, errors, strict=True):
+        NoiseModel.drifting(np.full(record.n_outputs, rate)).whiten(series[None], record.boundaries)
+    return np.asarray(np.take(_RATES, np.square(errors).sum(axis=2).argmin(axis=0)))
+
+
+def folds(record: Record, structure: Structure, start: int) -> Iterator[tuple[Record, Record]]:
+    """Give the record without each third, and that third after ``start`` samples of its past.
+
+    A record that is too short for the structure has no folds.
+    """
+    samples = record.samples(start)
+    if len(samples) < _FOLDS * (structure.counts.sum(axis=1).max() + start + 3):
+        return
     cuts = [block[0] for block in np.array_split(samples, _FOLDS)]
-    simulated = []
-    for start, stop in pairwise([*cuts, record.n_samples]):
-        training = record.pieces(0, start) + record.pieces(stop - max_lag)
-        held_out = Record.joined(record.pieces(start - max_lag, stop), record.n_outputs)
-        runs = [each.free_run(held_out) for each in fit(Record.joined(training, record.n_outputs))]
-        losses += [run.n_samples * log_mse(held_out, run, max_lag, rates) for run in runs]
-        simulated.append([run.y[:, run.samples(max_lag)] for run in runs])
-    measured = record.y[:, samples].T
-    return losses, np.array([percent_fit(measured, y.T) for y in np.concatenate(simulated, axis=2)])
+    for first, stop in pairwise([*cuts, record.n_samples]):
+        training = record.take(record.ranges(0, first) + record.ranges(stop - start))
+        yield training, record.take(record.ranges(first - start, stop))
+
+
+def pooled_fit(runs: list[tuple[Record, Floats]], start: int, n_outputs: int) -> Floats:
+    """Return each output's fit in percent over some records and their runs, or NaN for none."""
+    if not runs:
+        return np.full(n_outputs, np.nan)
+    measured = np.hstack([record.y[:, record.samples(start)] for record, _ in runs])
+    simulated = np.hstack([run[:, record.samples(start)] for record, run in runs])
+    return percent_fit(measured.T, simulated.T)

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from swarmlearn import kernels
 from swarmlearn.core import require_memory
@@ -38,15 +39,18 @@ class LaggedGram(NamedTuple):
         if noise is not None:
             record = record._replace(signals=np.concatenate([record.signals, noise]))
             mask = np.concatenate([mask, mask[: len(noise)]])
-        counts = mask.sum(axis=1)
-        n_columns = int(counts.sum())
+        n_columns = int(mask.sum())
         require_memory(2 * n_columns * (n_columns + len(samples)), f"Trying {n_columns:,} lags")
         lags = record.lags(mask, samples)
         means = np.zeros(mask.shape)
         means[mask] = lags.mean(axis=0)
         gram = weighted_gram(lags, None, means[mask])
-        offsets = np.cumsum(counts) - counts - mask.argmax(axis=1)
-        return cls(gram, means, offsets, n_signals, len(samples))
+        return cls(gram, means, _offsets(mask), n_signals, len(samples))
+
+    @classmethod
+    def from_products(cls, gram: Floats, mask: Flags) -> Self:
+        """Take the products of any columns that stand for the lags in ``mask``."""
+        return cls(gram, np.zeros(mask.shape), _offsets(mask), len(mask), 1)
 
     def without_noise(self) -> Self:
         """Return ordinary least squares on the same samples."""
@@ -90,18 +94,23 @@ class LaggedGram(NamedTuple):
 def least_squares(record: Record, structure: Structure) -> Equations:
     """Fit one structure by ordinary least squares."""
     mask = structure.candidate_lags(structure.delay)
-    return LaggedGram.of(record, mask, record.samples(structure.max_lag)).equations(structure)
+    return LaggedGram.of(record, mask, record.targets(structure.max_lag)).equations(structure)
 
 
-def standard_errors(record: Record, terms: Flags, equations: Equations, skipped: Flags) -> Floats:
-    """Return the standard errors of least squares, in the order of ``terms``."""
+def covariance(record: Record, terms: Flags, equations: Equations) -> Floats:
+    """Return the covariance of least squares, in the order of ``terms``."""
     samples = record.samples(equations.max_lag)
-    parts = []
+    blocks = []
     for output, errors in enumerate(equations.errors(record)):
-        kept = samples[~skipped[output, samples]]
+        kept = samples[record.is_measured[output, samples]]
         lags = record.lags(terms[output], kept)
         gram = weighted_gram(lags, None, lags.mean(axis=0))
         variance = np.square(errors[kept]).sum() / max(len(kept) - len(gram) - 1, 1)
         inverse = PSDSolver(gram, MSE_FLOOR, MSE_FLOOR * len(kept)).solve(np.eye(len(gram)))
-        parts.append(np.sqrt(variance * inverse.diagonal()))
-    return np.concatenate(parts)
+        blocks.append(variance * inverse)
+    return np.asarray(block_diag(*blocks))
+
+
+def _offsets(mask: Flags) -> Ints:
+    counts = mask.sum(axis=1)
+    return np.asarray(np.cumsum(counts) - counts - mask.argmax(axis=1))

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from swarmlearn.sysid.model.structure import Structure
-from swarmlearn.utils.arrays import Floats, Ints
+from swarmlearn.utils.arrays import Flags, Floats, Ints
 
 
 class OrderSpace:
@@ -28,6 +28,34 @@ class OrderSpace:
 
     def split(self, points: Ints) -> Structure:
         return Structure(points[:, self.na], points[:, self.nb], points[:, self.delay])
+
+    def join(self, structure: Structure) -> Ints:
+        return np.hstack([structure.counts, structure.delay])
+
+    def lags_of(self, output: int) -> Flags:
+        """Flag each (signal, lag) that one equation may read."""
+        return self.split(self.high[[output]]).candidate_lags(self.smallest.delay[[output]])
+
+    def between(self, low: Ints, high: Ints) -> "OrderSpace":
+        """Narrow the space to what lies between two points of each equation."""
+        return OrderSpace(*(self.split(each.clip(self.low, self.high)) for each in (low, high)))
+
+    def around(self, points: Ints, distance: int) -> "OrderSpace":
+        return self.between(points - distance, points + distance)
+
+    def of_order(self, order: int) -> "OrderSpace":
+        """Narrow it to outputs that read ``order`` lags of their own, and no more of an input."""
+        low, high = self.low.copy(), self.high.copy()
+        low[:, self.na] = high[:, self.na] = order * np.eye(len(low), dtype=np.int64)
+        low[:, self.nb] = 1
+        high[:, self.nb] = order
+        return self.between(low, high)
+
+    def causal(self, inputs: Flags) -> "OrderSpace":
+        """Leave out the feedthrough of some inputs, unless it was asked for."""
+        low = self.low.copy()
+        low[:, self.delay] = np.maximum(low[:, self.delay], inputs)
+        return self.between(low, self.high)
 
     def clip(self, output: int, points: Ints) -> Ints:
         return np.asarray(np.minimum(np.maximum(points, self.low[output]), self.high[output]))

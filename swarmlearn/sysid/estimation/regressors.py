@@ -15,7 +15,6 @@ from swarmlearn.utils.arrays import Flags, Floats
 Regressors = tuple[Any, ...]
 
 _TRIAL_SHAPE = 100, 4  # Enough rows for trees to split and for cross-validation, and still quick.
-_PENALTIES = 0.04, 0.16, 1  # Times the root of the samples, as the gradient of noise grows.
 _PROBES = 8  # Points at which predictions must be affine. One would do, but for chance.
 _AFFINE_TOLERANCE = 1e-9  # Relative. It allows for rounding in float64.
 
@@ -50,30 +49,25 @@ def clones(regressor: Any, n_outputs: int, rng: np.random.Generator) -> Regresso
     return tuple(clone(regressor).set_params(**each) for each in seeds)
 
 
-def penalty_variants(regressors: Regressors, n_samples: int) -> list[Regressors]:
-    """List the regressors to compare by their free runs, if a network's penalty is left open.
-
-    Its own choice is often too weak here: it holds out single rows, whose neighbours in time give
-    them away. Ramps only blur a smooth function of lags, and slow a free run down.
-    """
-    params = regressors[0].get_params() if isinstance(regressors[0], BaseSwarm) else {}
-    shared = {"encoding": "linear"} if params.get("encoding") == "auto" else {}
-    variants: list[dict[str, Any]] = [shared]
-    for key in "alpha", "model__alpha":
-        if params.get(key) == "auto":
-            variants += [shared | {key: each * n_samples**0.5} for each in _PENALTIES]
-    return [tuple(clone(each).set_params(**options) for each in regressors) for options in variants]
+def variants(regressors: Regressors, n_samples: int) -> list[Regressors]:
+    """List the regressors for free runs to choose from, the most flexible first."""
+    first = regressors[0]
+    options = first._options_for_series(n_samples) if isinstance(first, BaseSwarm) else [{}]
+    return [tuple(clone(each).set_params(**option) for each in regressors) for option in options]
 
 
 def fit_copies(
     regressors: Regressors, terms: Flags, record: Record, y: Floats, online: bool = False
 ) -> Regressors:
-    """Train copies on ``y[output, sample]``, by ``fit`` or ``partial_fit``. NaN skips a sample."""
+    """Train copies on ``y[output, sample]``, by ``fit`` or ``partial_fit``."""
     samples = record.samples(terms.shape[2] - 1)
+    is_measured = record.is_measured
     # This library's regressors change nothing in place, and a deep copy costs more than a row.
     copies = tuple(copy(r) if isinstance(r, BaseSwarm) else deepcopy(r) for r in regressors)
     for output, regressor in enumerate(copies):
-        kept = samples[~np.isnan(y[output, samples])]
+        kept = samples[is_measured[output, samples]]
+        if online and not len(kept):
+            continue
         lags = record.lags(terms[output], kept)
         # An equation that has only its intercept gets a column of zeros.
         X = lags if lags.shape[1] else np.zeros((len(kept), 1))

@@ -1,11 +1,13 @@
 """ARX's parameters, validated, and the structures that they allow."""
 
-from typing import Any, Literal
+from datetime import timedelta
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, StrictBool
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, StrictBool
 
 from swarmlearn.core import Component, Initializer, Optimizer
+from swarmlearn.sysid.data.reading import Log
 from swarmlearn.sysid.data.record import Record
 from swarmlearn.sysid.estimation.order_space import OrderSpace
 from swarmlearn.sysid.model.structure import Structure
@@ -31,8 +33,21 @@ class Settings(Component, title="ARX"):
     optimizer: Optimizer
     initializer: Initializer
     max_iter: PositiveInt
-    sample_time: PositiveFloat
+    sample_time: (
+        PositiveFloat | Literal["auto"] | Annotated[timedelta, Field(strict=True, gt=timedelta(0))]
+    )
     random_state: NonNegativeInt | np.random.Generator | np.random.RandomState | None
+
+    @property
+    def time_step(self) -> float | None:
+        """The seconds between the samples that a log with times is to be resampled at."""
+        return self.sample_time.total_seconds() if isinstance(self.sample_time, timedelta) else None
+
+    def sample_time_of(self, log: Log) -> float:
+        """Return the time between samples that results show. A number sets the unit of time."""
+        if isinstance(self.sample_time, float):
+            return self.sample_time
+        return self.time_step or log.step or 1.0
 
 
 def order_space(

@@ -104,7 +104,7 @@ def search_structure(
     if not (space := initial.space).is_searched.any():
         return space.smallest
     record = initial.repair(initial.excerpt).without_outliers
-    samples = record.samples(space.largest.max_lag)
+    samples = initial.excerpt.targets(space.largest.max_lag)
     gram = LaggedGram.of(record, space.candidate_lags, samples, initial.equations.errors(record))
     starts = gram.select_by_bic(space, initial.points, _PENALTY)
     if initial.is_unstable:

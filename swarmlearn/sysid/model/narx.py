@@ -7,6 +7,9 @@ import numpy as np
 
 from swarmlearn.sysid.data.record import Record
 from swarmlearn.sysid.model.equations import Equations
+from swarmlearn.sysid.model.noise import NoiseModel
+from swarmlearn.sysid.model.predictor import Predictor
+from swarmlearn.sysid.model.state import fitted_run, forecast_with_noise
 from swarmlearn.sysid.model.structure import Structure
 from swarmlearn.utils.arrays import Floats, Ints
 from swarmlearn.utils.storage import stored_as
@@ -27,6 +30,31 @@ class NARXModel(NamedTuple):
     fed back, or "parallel" to the free run of the equations. None is a linear model."""
     output_limits: Floats | None = None
     """The (low, high) that each output of a nonlinear model is clipped to."""
+    noise: NoiseModel | None = None
+    """The disturbances of a refined model. None is white noise in the equations."""
+    covariance: Floats | None = None
+    """Of a linear model's weights, in the order of the structure's terms, if it is known."""
+    state_window: int = 0
+    """The samples of a past, beyond the lags, that a run's initial state is estimated from."""
+
+    @property
+    def has_noisy_outputs(self) -> bool:
+        """Whether the measured outputs differ from the plant's state, which must be estimated."""
+        return self.noise is not None and self.noise.is_on_output and not self.correction
+
+    def fitted_run(self, record: Record) -> Floats:
+        """Return the outputs of the free run whose initial state suits each experiment best."""
+        if not self.has_noisy_outputs:
+            return self.free_run(record).y
+        return fitted_run(self.equations, record, self.equations.max_lag)
+
+    def innovations(self, record: Record) -> Floats:
+        """Return the one-step errors, after each experiment's first samples."""
+        if self.correction:
+            return record.y - self.forecast(record, 1)
+        if self.noise is None:
+            return self.equations.errors(record)
+        return Predictor(record, self.equations.max_lag).predict(self.equations, self.noise).errors
 
     def training_set(self, record: Record) -> tuple[Record, Floats]:
         """Return the signals whose lags the regressors read, and the regressors' targets."""
@@ -56,9 +84,17 @@ class NARXModel(NamedTuple):
             return self.free_run(record).y
         if self.correction == "parallel":
             _, added = self._parallel_correction(record)
-            linear = self._replace(correction=None, output_limits=None)
+            linear = self._replace(correction=None, output_limits=None, noise=None)
             ahead = linear.forecast(record.with_outputs(record.y - added), horizon)
             return self._clip(ahead + added)
+        ahead = self._short_runs(record, horizon)
+        if self.noise is not None and self.has_noisy_outputs:
+            forecast_with_noise(self.equations, self.noise, record, horizon, ahead)
+        return ahead
+
+    def _short_runs(self, record: Record, horizon: int) -> Floats:
+        """Forecast by a free run of ``horizon`` samples from the measured outputs."""
+        max_lag = self.equations.max_lag
         samples = record.samples(max_lag)
         # known[lag - 1] holds the outputs that stand at that lag: predicted, or else measured.
         known = deque([record.y] * max(max_lag, 1), max(max_lag, 1))

@@ -64,7 +64,7 @@ class Structure:
         """Flag each (signal, lag) up to the longest: outputs from 0, inputs from these delays."""
         lags = np.arange(self.max_lag + 1)
         input_starts = np.where(self.nb, shortest_delay, len(lags)).min(axis=0)
-        starts = np.r_[np.zeros(len(self.na)), input_starts]
+        starts = np.r_[np.zeros(self.na.shape[1]), input_starts]
         return np.asarray((lags >= starts[:, None]) & (lags <= self.max_lags[:, None]))
 
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from swarmlearn.numerics.robust import central_range
 from swarmlearn.sysid.data.record import FEW_MOVES, Record
+from swarmlearn.sysid.model.equations import BARELY_STABLE
 from swarmlearn.sysid.model.plant import PlantModel
 from swarmlearn.sysid.reports.diagnostics import FitReport, correlate, residual_tests
-from swarmlearn.utils.arrays import Floats, Ints
+from swarmlearn.utils.arrays import Flags, Floats, Ints
 
 _MAX_SAMPLES = 8_000  # That a caution reads. It bounds the time that a long record takes.
 _LONGEST_DELAY = 500  # That is looked for beyond the search. It bounds the time too.
@@ -17,8 +18,10 @@ _EXCITATION_ORDER = 6  # An input is persistently exciting of this order with th
 _SINGULAR = 1e-8  # A ratio of eigenvalues, at half the digits of float64.
 _COLLINEAR_CORRELATION = 0.99  # It inflates the variance of a coefficient fiftyfold.
 _INPUT_OUTLIER = 5  # In usual ranges from the median: 16 standard deviations of a normal input.
+_UNCERTAIN = 0.1  # A response's relative standard error. With less, it is rarely a quarter off.
 _GOOD_FIT = 80  # Percent. An outlier that the plant did not feel would not allow it.
-_POOR_FIT = 50  # Percent. A quarter of the variance is then unexplained.
+_POOR_FIT = 40  # Percent. Over a third of the variance is then unexplained.
+_UNREADABLE = -1000  # Percent. A lower fit says only that a run has diverged.
 _WORRYING_DROP = 15  # Points of fit, on held-out data. A good model loses a few.
 _SETTLING_TIME = 5  # In time constants, which a record needs to show a static gain.
 _SIGNIFICANT = 3  # Standard errors. Strict, as the search has picked the term.
@@ -50,15 +53,32 @@ def about_delays(model: PlantModel, record: Record, max_delay: Ints) -> Iterator
         )
 
 
-def about_inputs(model: PlantModel, record: Record) -> Iterator[str]:
-    """Name inputs that excite the plant poorly, or that are collinear."""
+def about_feedback(model: PlantModel, is_unexcited: Flags) -> Iterator[str]:
+    """Name inputs that nothing but a controller moved."""
+    for j in np.flatnonzero(is_unexcited):
+        yield (
+            f"{model.inputs.names[j]} follows the outputs almost exactly, as under feedback with a "
+            "fixed setpoint. Such a log shows the controller, and cannot identify the plant. Log "
+            "some setpoint steps, or give the delay if there was no controller."
+        )
+
+
+def about_record(model: PlantModel, record: Record, report: FitReport) -> Iterator[str]:
+    """Name what in the record, or in the model's poles, leaves the model in doubt."""
+    errors = report.response_errors
+    is_unsure = errors is None or not (errors <= _UNCERTAIN).all()
+    yield from _about_inputs(model, record, is_unsure)
+    yield from _about_poles(model, record, is_unsure)
+
+
+def _about_inputs(model: PlantModel, record: Record, is_unsure: bool) -> Iterator[str]:
     inputs = model.inputs.names
     excerpt = record.most_excited(_MAX_SAMPLES, _EXCITATION_ORDER)
     samples = excerpt.samples(_EXCITATION_ORDER)
     for name, count, u in zip(inputs, record.count_moves(), excerpt.u, strict=True):
-        if 0 < count < FEW_MOVES:
+        if 0 < count < FEW_MOVES and is_unsure:
             yield f"{name} moves only {count} time(s), so its delays and gains are uncertain."
-        elif count and len(samples) > _EXCITATION_ORDER:
+        elif count >= FEW_MOVES and len(samples) > _EXCITATION_ORDER:
             powers = np.linalg.eigvalsh(np.cov(u[samples - np.arange(_EXCITATION_ORDER)[:, None]]))
             if powers[0] < _SINGULAR * powers[-1]:
                 yield f"{name} holds few frequencies, so other delays and orders may fit as well."
@@ -80,21 +100,41 @@ def about_input_outliers(model: PlantModel, record: Record, free_run_fit: Floats
             )
 
 
-def about_poles(model: PlantModel, record: Record) -> Iterator[str]:
-    """Name a linear model's pole that is unstable, or too slow for the record."""
+def _about_poles(model: PlantModel, record: Record, is_unsure: bool) -> Iterator[str]:
     radius = 0 if model.narx.correction else model.narx.equations.spectral_radius()
     if radius >= 1:
         yield f"The model is unstable, with a pole of size {radius:.4g}, so free runs diverge."
-    elif radius > np.exp(-_SETTLING_TIME / record.longest_experiment):
+    elif is_unsure and BARELY_STABLE**2 > radius > np.exp(
+        -_SETTLING_TIME / record.longest_experiment
+    ):
         yield (
             f"The slowest time constant, {-1 / np.log(radius):.3g} samples, is long for a record "
             f"of {record.longest_experiment}, so the static gains are uncertain."
         )
 
 
-def about_report(model: PlantModel, report: FitReport) -> Iterator[str]:
-    """Name delays whose first coefficient is insignificant, poor fits, and failed tests."""
+def all_cautions(model: PlantModel, report: FitReport) -> list[str]:
+    """List every reason to doubt a model: those that the fit noted, and those in its figures."""
+    if not report.residual_tests:
+        return [
+            *report.cautions,
+            "The model has learnt from a stream. Judge it with summary(u, y).",
+        ]
+    return [*report.cautions, *_about_precision(model, report), *_about_fits(model, report)]
+
+
+def _about_precision(model: PlantModel, report: FitReport) -> Iterator[str]:
     structure, inputs, outputs = model.narx.structure, model.inputs.names, model.outputs.names
+    for i in np.flatnonzero(~structure.has_effect.any(axis=1)):
+        yield f"No input has an effect on {outputs[i]} that stands out from its noise."
+    errors = (
+        np.zeros(structure.nb.shape) if report.response_errors is None else report.response_errors
+    )
+    for i, j in np.argwhere(errors > _UNCERTAIN):
+        size = f"about {errors[i, j]:.0%}" if errors[i, j] < 1 else "more than its own size"
+        is_loop = report.has_feedback is not None and report.has_feedback[j]
+        cure = "Under feedback, log more setpoint steps" if is_loop else "Log more or larger moves"
+        yield f"The response of {outputs[i]} to {inputs[j]} is uncertain by {size}. {cure}."
     weak = abs(model.coef) < _SIGNIFICANT * report.standard_errors
     for i, j in np.argwhere(structure.nb):
         if weak[i, len(outputs) + j, delay := structure.delay[i, j]]:
@@ -102,19 +142,33 @@ def about_report(model: PlantModel, report: FitReport) -> Iterator[str]:
                 f"The delay from {inputs[j]} to {outputs[i]} may not be {delay}: its first "
                 f"coefficient is within {_SIGNIFICANT} standard errors of zero."
             )
+
+
+def _about_fits(model: PlantModel, report: FitReport) -> Iterator[str]:
+    inputs, outputs = model.inputs.names, model.outputs.names
     for name, seen, held_out in zip(outputs, report.free_run_fit, report.held_out_fit, strict=True):
-        if held_out < seen - _WORRYING_DROP:
+        if seen < _POOR_FIT:
+            fit = f"to only {seen:.0f}%" if seen > _UNREADABLE else "far worse than its mean does"
+            yield f"A free run fits {name} {fit}: much of it is unexplained."
+        elif held_out < seen - _WORRYING_DROP:
             yield (
-                f"The free-run fit of {name} falls from {seen:.0f}% to {held_out:.0f}% on held-out "
-                "parts of the record: the plant drifts, or the record says too little."
+                f"The free-run fit of {name} falls from {seen:.0f}% to {percent(held_out, 0)}% on "
+                "held-out parts of the record: the plant drifts, or the record says too little."
             )
-        elif seen < _POOR_FIT:
-            yield f"A free run fits {name} to only {seen:.0f}%: much of it is unexplained."
-    if not report.residual_tests:
-        yield "The model has learnt from a stream. Judge it with summary(u, y)."
-        return
-    for i, j in np.argwhere(report.residual_tests.independence_p < _STRICT_LEVEL):
+    p_values = report.residual_tests.independence_p if report.residual_tests else np.ones((0, 0))
+    for i, j in np.argwhere(p_values < _STRICT_LEVEL):
         yield (
             f"The errors of {outputs[i]} correlate with {inputs[j]}, so the model misses part of "
             "that effect."
         )
+
+
+def percent(fit: float, decimals: int) -> str:
+    """Write a fit so that it can be read, even after a run has diverged."""
+    return (
+        "-"
+        if np.isnan(fit)
+        else f"{fit:.{decimals}f}"
+        if fit > _UNREADABLE
+        else f"under {_UNREADABLE}"
+    )

@@ -1,12 +1,13 @@
 """Evidence for and against a model, as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import index
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import chdtrc
 
+from swarmlearn.sysid.data.reading import Log
 from swarmlearn.sysid.data.record import MSE_FLOOR, Record
 from swarmlearn.sysid.model.plant import PlantModel
 from swarmlearn.utils.arrays import Flags, Floats, Ints
@@ -24,15 +25,15 @@ class Comparison:
 
     Parameters
     ----------
-    time : ndarray of shape (n_samples,)
-        The time of each sample. Several experiments follow one another.
+    time : ndarray or pandas Index, of shape (n_samples,)
+        The time of each sample: the log's own if it has times, and else since the first sample.
     measured, simulated, one_step : ndarray of shape (n_samples, n_outputs)
         ``simulated`` is the free run. ``one_step`` reads the measured outputs before each sample.
     output_names : list of str
         The names of the columns.
     """
 
-    time: Floats
+    time: Any
     measured: Floats
     simulated: Floats
     one_step: Floats
@@ -98,6 +99,10 @@ class FitReport(NamedTuple):
     held_out_fit: Floats
     residual_tests: ResidualTests | None
     cautions: list[str]
+    method: str | None = None
+    has_feedback: Flags | None = None
+    response_errors: Floats | None = None
+    """By (output, input), the standard error of the response as a share of its size."""
 
     @classmethod
     def untested(cls, terms: Flags, n_samples: int, outliers: Ints, refinement: float) -> Self:
@@ -108,40 +113,65 @@ class FitReport(NamedTuple):
 
     def tested(self, model: PlantModel, record: Record) -> Self:
         """Take the fits and the residual tests from a standardised record."""
-        runs = compare(model, record)
+        runs = compare(model, Log(record, []))
         report = self._replace(free_run_fit=runs.free_run_fit, one_step_fit=runs.one_step_fit)
-        return report._replace(residual_tests=residual_tests(model, record))
+        return report._replace(
+            residual_tests=residual_tests(model, record, None, self.has_feedback)
+        )
 
 
-def compare(model: PlantModel, record: Record) -> Comparison:
+def compare(model: PlantModel, log: Log) -> Comparison:
     """Run a model free, and one step ahead, over a standardised record."""
+    record = log.record
     samples = _predicted_samples(model, record)
+    if any(source.grid and source.grid.is_filled.any() for source in log.sources):
+        samples = samples[record.is_measured[:, samples].any(axis=0)]
     measured, simulated, one_step = (
         model.outputs.to_table(y[:, samples]).reshape(len(samples), -1)
-        for y in (record.y, model.narx.free_run(record).y, model.narx.forecast(record, 1))
+        for y in (
+            record.y,
+            model.narx.fitted_run(record),
+            record.y - model.narx.innovations(record),
+        )
     )
-    time = model.sample_time * samples.astype(np.float64)
+    time = log.times(samples, model.sample_time)
     return Comparison(time, measured, simulated, one_step, list(model.outputs.names))
 
 
-def residual_tests(model: PlantModel, record: Record, max_lag: int | None = None) -> ResidualTests:
+def residual_tests(
+    model: PlantModel, record: Record, max_lag: int | None = None, has_feedback: Flags | None = None
+) -> ResidualTests:
     """Correlate a model's one-step errors on a standardised record with them and the inputs."""
     n = len(_predicted_samples(model, record))
-    split = record.n_outputs
     if max_lag is None:  # Past the model's own lags, and within Box and Jenkins's limit of n/4.
         max_lag = max(min(max(_TESTED_LAGS, model.max_lag + 5), n // 4), 1)
     if not 0 < index(max_lag) < n:
         raise ValueError(f"max_lag must be from 1 to {n - 1}, but is {max_lag}.")
-    lags = np.arange(max_lag + 1)
-    errors = record.with_outputs(record.y - model.narx.forecast(record, 1))
-    pieces = [errors.signals[:, start:stop] for start, stop in record.spans(model.max_lag)]
-    correlations = correlate(Record.joined(pieces, split), max_lag)
+    errors = record.with_outputs(model.narx.innovations(record) * record.is_measured)
+    tests = correlate_errors(errors, model.max_lag, max_lag, has_feedback)
+    return replace(
+        tests, output_names=list(model.outputs.names), input_names=list(model.inputs.names)
+    )
+
+
+def correlate_errors(
+    errors: Record, start: int, max_lag: int, has_feedback: Flags | None = None
+) -> ResidualTests:
+    """Test a record that has errors for outputs, from sample ``start`` of each experiment on."""
+    split = errors.n_outputs
+    pieces = [errors.signals[:, first:stop] for first, stop in errors.spans(start)]
+    n = sum(piece.shape[1] for piece in pieces)
+    lags = np.arange(min(max_lag, n - 1) + 1)
+    correlations = correlate(Record.joined(pieces, split), lags[-1])
     auto = correlations.diagonal(axis1=1, axis2=2)
     cross = correlations[:, :split, split:]
     ljung_box = n * (n + 2) * (auto[1:, :split] ** 2 / (n - lags[1:, None])).sum(axis=0)
     # Coloured signals correlate more by chance (Bartlett's formula), and alike at nearby lags.
     variance = np.maximum(1 + 2 * auto[1:, :split].T @ auto[1:, split:], 1) / n
     overlap = 1 + 2 * (1 - lags[1:] / len(lags)) @ auto[1:, split:] ** 2
+    squares = cross**2
+    if has_feedback is not None:  # A controller answers an error at once, and that is no fault.
+        squares[0] *= ~has_feedback
     return ResidualTests(
         lags,
         auto[:, :split].copy(),
@@ -149,9 +179,9 @@ def residual_tests(model: PlantModel, record: Record, max_lag: int | None = None
         float(_Z_99 / n**0.5),
         _Z_99 * np.sqrt(variance),
         chdtrc(max_lag, ljung_box),
-        chdtrc(len(lags) / overlap, (cross**2).sum(axis=0) / variance / overlap),
-        list(model.outputs.names),
-        list(model.inputs.names),
+        chdtrc(len(lags) / overlap, squares.sum(axis=0) / variance / overlap),
+        [],
+        [],
     )
 
 

@@ -6,8 +6,15 @@ from textwrap import fill
 import numpy as np
 
 from swarmlearn.sysid.data.record import Record
+from swarmlearn.sysid.model.equations import BARELY_STABLE
 from swarmlearn.sysid.model.plant import PlantModel
-from swarmlearn.sysid.reports.cautions import about_report
+from swarmlearn.sysid.model.responses import (
+    settling_samples,
+    small_steps,
+    static_gain_intervals,
+    static_gains,
+)
+from swarmlearn.sysid.reports.cautions import all_cautions, percent
 from swarmlearn.sysid.reports.diagnostics import FitReport
 
 _WIDTH = 100  # Characters, which fit a notebook's cell.
@@ -34,11 +41,15 @@ def _heading(model: PlantModel, report: FitReport) -> Iterator[str]:
     yield f"{kind} from {report.n_samples:,} samples, {model.sample_time:g} apart"
     source = type(model.narx.regressors[0]).__name__
     if model.narx.correction:
-        yield f"Least-squares coefficients, with a correction f by {source}"
+        place = "the equations" if model.narx.correction == "in_loop" else "their free run"
+        yield f"Linear equations, with a correction f by {source} that is added to {place}"
     elif report.refinement:
-        yield f"Coefficients by {source}, refined {report.refinement:.0%} on free-run error"
+        yield f"Coefficients by the {report.method or 'output-error'} method"
     else:
         yield f"Coefficients by {source}"
+    if report.has_feedback is not None and report.has_feedback.any():
+        names = ", ".join(np.compress(report.has_feedback, model.inputs.names))
+        yield f"Logged in closed loop, with feedback to {names}"
     if len(report.outliers):
         yield f"{len(report.outliers):,} outlier(s) set aside"
 
@@ -58,11 +69,21 @@ def _equations(model: PlantModel, report: FitReport) -> Iterator[str]:
 
 def _effects(model: PlantModel) -> Iterator[str]:
     structure = model.narx.structure
-    rows = [("Effect", "Delay", "Static gain")]
-    for (i, j), gain in np.ndenumerate(model.static_gains):
+    gains, intervals = static_gains(model), static_gain_intervals(model)
+    has_intervals = model.narx.covariance is not None
+    rows = [("Effect", "Delay", "Static gain", "95% interval" * has_intervals)]
+    ramps = np.zeros(gains.shape, bool)
+    if not model.narx.correction and BARELY_STABLE**2 < model.narx.equations.spectral_radius() < 1:
+        slopes = np.diff(small_steps(model, settling_samples(model))[-2:], axis=0)[0]
+        ramps = abs(slopes) > abs(gains) * (1 - BARELY_STABLE) / 2
+    for (i, j), gain in np.ndenumerate(gains):
         pair = f"{model.inputs.names[j]} -> {model.outputs.names[i]}"
         route = str(structure.delay[i, j]) if structure.nb[i, j] else "through other outputs"
-        cells = (route, f"{gain:.4g}") if structure.has_effect[i, j] else ("no effect", "")
+        cells = route, f"{gain:.4g}", "{:.4g} to {:.4g}".format(*intervals[i, j]) * has_intervals
+        if not structure.has_effect[i, j]:
+            cells = "no effect", "", ""
+        elif ramps[i, j]:
+            cells = route, f"integrates, by {slopes[i, j] / model.sample_time:.4g} in unit time", ""
         rows.append((pair, *cells))
     return _table(rows)
 
@@ -86,15 +107,16 @@ def _fits(report: FitReport, is_training: bool) -> Iterator[str]:
     rows = [("Output", *fits, "Whiteness p", "Least independence p")]
     for i, name in enumerate(tests.output_names):
         p_values = tests.whiteness_p[i], tests.independence_p[i].min()
-        percents = ("-" if np.isnan(fit[i]) else f"{fit[i]:.1f}" for fit in fits.values())
+        percents = (percent(fit[i], 1) for fit in fits.values())
         rows.append((name, *percents, *(f"{p:.3f}" for p in p_values)))
     yield from _table(rows)
 
 
 def _cautions(model: PlantModel, report: FitReport) -> Iterator[str]:
     yield "How far to trust it"
-    cautions = [*report.cautions, *about_report(model, report)]
-    for text in cautions or ["No warning signs. Check it on a record that it has not seen."]:
+    for text in all_cautions(model, report) or [
+        "No warning signs. Check it on a record that it has not seen."
+    ]:
         yield fill(text, _WIDTH, initial_indent="- ", subsequent_indent="  ")
 
 

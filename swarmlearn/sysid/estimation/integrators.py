@@ -1,0 +1,45 @@
+"""Put a pole on the unit circle, where the record cannot tell it from an integrator's."""
+
+import numpy as np
+
+from swarmlearn.sysid.model.equations import BARELY_STABLE, Equations
+from swarmlearn.sysid.model.structure import Structure
+from swarmlearn.utils.arrays import Floats
+
+_SIGNIFICANT = 2.5  # Standard errors. An integrator's own estimate lies farther once in a hundred.
+_SLOW = 5  # A record of more time constants than this shows the plant to settle.
+_NEWTON_STEPS = 4  # One is exact for a single output, whose A(1) is linear in the weights.
+
+
+def has_slow_pole(equations: Equations, n_samples: int) -> bool:
+    """Tell if a pole lies so near 1 that a record of this length does not show it settle."""
+    return bool((abs(equations.poles() - 1) * n_samples < _SLOW).any())
+
+
+def with_integrator(
+    structure: Structure, equations: Equations, covariance: Floats, n_samples: int
+) -> Equations:
+    """Return the likeliest equations with a pole at 1, if they are likely enough, or stable ones.
+
+    The smallest error in such a pole would otherwise grow without limit in a long free run.
+    """
+    if not has_slow_pole(equations, n_samples):
+        return equations.stabilized()
+    weights, terms = equations.weights.copy(), structure.term_mask
+    n_outputs = len(weights)
+    powers = BARELY_STABLE ** -np.arange(weights.shape[2])
+    for step in range(_NEWTON_STEPS):
+        left, sizes, right = np.linalg.svd(np.eye(n_outputs) - weights[:, :n_outputs] @ powers)
+        slopes = np.zeros_like(weights)
+        slopes[:, :n_outputs] = np.outer(left[:, -1], right[-1])[..., None] * powers
+        direction = covariance @ slopes[terms]
+        variance = slopes[terms] @ direction
+        if (
+            not step
+            and equations.spectral_radius() < 1
+            and sizes[-1] ** 2 > _SIGNIFICANT**2 * variance
+        ):
+            return equations
+        weights[terms] += direction * sizes[-1] / variance
+    moved = equations._replace(weights=weights)
+    return moved if moved.spectral_radius() < 1 else equations.stabilized()

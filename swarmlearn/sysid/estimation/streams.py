@@ -1,0 +1,103 @@
+"""What a stream's samples go through before a regressor learns from them.
+
+Three things would spoil a tracked model: wild readings, the noise in the lagged outputs, and
+spells in which the inputs rest, when that noise is all there is to learn from.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from swarmlearn import kernels
+from swarmlearn.sysid.data.record import Record
+from swarmlearn.sysid.model.narx import NARXModel
+from swarmlearn.utils.arrays import Flags, Floats
+from swarmlearn.utils.storage import stored_as
+
+_SETTLING_TIME = 3  # In time constants. After it, a response is mostly noise.
+_SLOWEST_POLE = 0.995  # Of the prefilter. It bounds the memory of an integrator's stream.
+_SHORTEST_MEMORY = 50  # Samples, also for a plant whose time constant is not known yet.
+_DEADBAND = 0.25  # The range of an input at rest, in its standard deviations during the fit.
+_MEDIAN_WINDOW = 21  # It outvotes ten wild readings in a row, and follows a lasting change.
+_WILD = 20  # From that median, in the output's standard deviations during the fit.
+
+
+@stored_as("stream_filter")
+class StreamFilter(NamedTuple):
+    """The fixed options and the memory of that preparation."""
+
+    denominator: Floats
+    """Of the low-pass prefilter. With the plant's own A(q), sensor noise leaves white equation
+    errors, and so no bias (the Steiglitz-McBride method)."""
+    memory: int
+    """The samples for which the plant still responds after an input moved."""
+    is_scaled: bool
+    """Whether a fit has standardised the signals, so that their sizes can be judged."""
+    recent: Floats
+    """The last signals as they came, up to ``memory`` of them."""
+
+    @classmethod
+    def of(cls, narx: NARXModel, is_scaled: bool) -> Self:
+        poles = narx.equations.poles()[: narx.equations.feedback.shape[2] - 1]
+        poles *= np.minimum(1, _SLOWEST_POLE / np.maximum(abs(poles), _SLOWEST_POLE))
+        lag = -1 / np.log(abs(poles).max(initial=0.1))
+        memory = narx.structure.max_lag + max(int(_SETTLING_TIME * lag), _SHORTEST_MEMORY)
+        if abs(poles.imag.sum()) > 0:  # The cut left half of a pair.
+            poles[-1] = poles[-1].real
+        denominator = np.poly(poles if narx.has_noisy_outputs else []).real
+        empty = np.empty((narx.equations.weights.shape[1], 0))
+        return cls(np.atleast_1d(denominator), memory, is_scaled, empty)
+
+    def prepare(
+        self, narx: NARXModel, piece: Record, lags: Floats, is_new: bool
+    ) -> tuple[Self, Record]:
+        """Put one experiment's samples after their ``lags``, and skip those unfit to learn from."""
+        recent, lags = (each[:, :0] if is_new else each for each in (self.recent, lags))
+        n_outputs, n_old = piece.n_outputs, recent.shape[1]
+        known = np.hstack([recent, piece.signals])
+        signals, is_wild = self._screened(known, n_outputs, n_old)
+        is_skipped = ~piece.is_measured | is_wild
+        if len(used := known[n_outputs:][narx.structure.nb.any(axis=0)]):
+            is_skipped |= ~self._is_excited(used)[n_old:]
+        if len(self.denominator) > 1:
+            signals = self._filtered(signals, lags)
+            is_skipped[:, : max(self.memory // 2 - n_old, 0)] = True  # The filter's own transient.
+        record = Record.joined([np.hstack([lags, signals])], n_outputs)
+        is_skipped = np.hstack([np.ones((n_outputs, lags.shape[1]), bool), is_skipped])
+        return self._replace(recent=known[:, -self.memory :].copy()), record._replace(
+            skipped=is_skipped
+        )
+
+    def _screened(self, known: Floats, n_outputs: int, n_old: int) -> tuple[Floats, Flags]:
+        """Replace the new outputs that lie far from the median of those before them."""
+        signals = known[:, n_old:].copy()
+        y = signals[:n_outputs]
+        is_wild = np.zeros(y.shape, bool)
+        if self.is_scaled and (suspects := (abs(y) > _WILD).nonzero())[0].size:
+            padded = np.pad(known[:n_outputs], [(0, 0), (_MEDIAN_WINDOW, 0)])
+            windows = sliding_window_view(padded, _MEDIAN_WINDOW, axis=1)[:, n_old:]
+            medians = np.median(windows[suspects], axis=1)
+            is_wild[suspects] = abs(y[suspects] - medians) > _WILD
+            y[is_wild] = medians[is_wild[suspects]]
+        return signals, is_wild
+
+    def _is_excited(self, u: Floats) -> Flags:
+        window = {
+            "size": self.memory,
+            "axis": 1,
+            "mode": "nearest",
+            "origin": (self.memory - 1) // 2,
+        }
+        ranges = maximum_filter1d(u, **window) - minimum_filter1d(u, **window)
+        return np.asarray((ranges > _DEADBAND * self.is_scaled).any(axis=0))
+
+    def _filtered(self, signals: Floats, lags: Floats) -> Floats:
+        """Low-pass the signals, going on from the filtered ``lags`` or else from rest."""
+        order = len(self.denominator) - 1
+        before = lags if lags.shape[1] else signals[:, :1]
+        before = before[:, np.arange(-order, 0).clip(-before.shape[1])]
+        rows = np.ascontiguousarray(np.hstack([before, signals * self.denominator.sum()]))
+        kernels.arx.continue_all_pole(rows, self.denominator)
+        return rows[:, order:]
