@@ -151,6 +151,22 @@ def test_searching_the_groups_apart_finds_what_searching_them_together_does_not(
     assert apart < median(pairs, 12, 12_000, optimizer=AdaptivePSO(grouping=False)) / 2
 
 
+def test_a_group_converges_although_local_searches_improve_the_others():
+    def cusps(X):
+        return np.sqrt(sums(X[:, :3])) ** 0.5 + sums(X[:, 3:6]) + np.sqrt(sums(X[:, 6:])) ** 0.5
+
+    first_group = []
+
+    def note(result):
+        subspace = result.checkpoint.state.memory.plan.subspace
+        if subspace.coordinates[0] == 3:
+            first_group.append(sums(5 * subspace.best_x[:3]))
+        return bool(first_group)
+
+    search(cusps, 9, 9000, callback=note)
+    assert first_group[0] < 1e-20
+
+
 def test_single_variables_are_searched_by_halving_intervals():
     options = {"optimizer": AdaptivePSO(local_share=0)}
     assert median(lambda X: rastrigin(3 * X - 1.3), 6, 4000, **options) < 1e-4

@@ -128,7 +128,8 @@ class AdaptivePSO(Optimizer):
         planned = round_budget(domain, total and total - local.reserve(state), 0)
         stage = self._first_stage(domain, total)
         stage.begin, stage.budget = first_eval, min(stage.budget, planned)
-        whole = Subspace(np.arange(domain.n_dims), domain, state.best_x, first_eval + planned, 1)
+        best, end = (state.best_x, state.best_loss), first_eval + planned
+        whole = Subspace(np.arange(domain.n_dims), domain, *best, end, n_stages=1)
         plan = Plan(domain, self._settings, first_eval, whole, stage)
         plan.tell(state, points, losses)
         grouping = None

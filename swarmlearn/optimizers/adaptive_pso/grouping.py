@@ -109,7 +109,8 @@ class Grouping:
                 np.arange(n_pairs) >> index if counts_in_binary else rng.integers(2, size=n_pairs)
             )
             is_first[:, group] = bits[:, None] & (index < len(self.groups) - 1)
-        return np.where(np.concatenate([is_first, ~is_first]), self.elsewhere[0], self.elsewhere[1])
+        first, second = self.elsewhere
+        return np.asarray(np.where(np.concatenate([is_first, ~is_first]), first, second))
 
     def _find_separable(self, losses: Floats) -> None:
         alone, all_but = losses[1:].reshape(2, -1)

@@ -23,24 +23,34 @@ _THREADED_VALUES = 1000
 @stored_as("subspace")
 @dataclass(eq=False)
 class Subspace:
-    """The search of some variables until ``end``, while the others stay as in ``context``."""
+    """The search of some variables until ``end``, while the others stay as in ``best_x``.
+
+    A group keeps a best of its own, since a local search may meanwhile move the other variables.
+    """
 
     coordinates: Ints
     domain: Domain
-    context: Floats
+    best_x: Floats
+    best_loss: float
     end: int
     n_stages: int = 0
 
     @property
     def is_whole(self) -> bool:
-        return self.domain.n_dims == len(self.context)
+        return self.domain.n_dims == len(self.best_x)
 
     def embed(self, points: Floats) -> Floats:
         if self.is_whole:
             return points
-        whole = self.context[None].repeat(len(points), axis=0)
+        whole = self.best_x[None].repeat(len(points), axis=0)
         whole[:, self.coordinates] = points
         return whole
+
+    def record(self, state: State, points: Floats, losses: Floats) -> None:
+        if self.is_whole:
+            self.best_x, self.best_loss = state.best_x, state.best_loss
+        elif losses[best := losses.argmin()] < self.best_loss:
+            self.best_x, self.best_loss = points[best].copy(), float(losses[best])
 
 
 def round_budget(domain: Domain, evals_left: int | None, n_spent: int) -> int:
@@ -87,6 +97,7 @@ class Plan:
         if not (stage := self.stage):
             return
         subspace = self.subspace
+        subspace.record(state, points, losses)
         points = points if subspace.is_whole else points[:, subspace.coordinates]
         if not (swarm := stage.swarm):
             stage.swarm = one_blas_thread(stage.start)(
@@ -114,7 +125,7 @@ class Plan:
     def _turn(self, stage: Stage, state: State) -> Turn:
         n_spent = state.n_evals - stage.begin
         progress, evals_left = n_spent / stage.budget, stage.budget - n_spent
-        return Turn(state.rng, progress, evals_left, state.best_loss, self.is_noisy)
+        return Turn(state.rng, progress, evals_left, self.subspace.best_loss, self.is_noisy)
 
     def _next_stage(self, state: State, evals_left: int | None) -> Stage:
         if state.n_evals >= self.subspace.end:
@@ -130,7 +141,7 @@ class Plan:
             return stage
         if subspace.n_stages == 1:
             return stages.first_stage(domain, total, settings)
-        best = state.best_x[subspace.coordinates]
+        best = subspace.best_x[subspace.coordinates]
         return stages.later_stage(domain, subspace.n_stages, total, best, settings, state.rng)
 
     def _next_subspace(self, state: State, evals_left: int | None) -> Subspace:
@@ -141,9 +152,10 @@ class Plan:
         coordinates = self.waiting.pop(0)
         later = sum(map(len, self.waiting[:-1])) + _JOINT_SHARE * n_dims if self.waiting else 0
         total = int((self.round_end - now) * len(coordinates) / (len(coordinates) + later))
-        subspace = Subspace(
-            coordinates, self.domain.take(coordinates), state.best_x, now + max(total, 1)
-        )
+        follows_a_group = self.waiting and not self.subspace.is_whole
+        source = self.subspace if follows_a_group else state
+        domain, end = self.domain.take(coordinates), now + max(total, 1)
+        subspace = Subspace(coordinates, domain, source.best_x, source.best_loss, end)
         if self.groups and subspace.is_whole:
             subspace.n_stages = 2  # It begins with a restart around what the groups have found.
         return subspace
