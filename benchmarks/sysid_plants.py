@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from sklearn.linear_model import LinearRegression
+
+from swarmlearn.sysid import ARX
 
 
 def levels(rng, n_samples, hold):
@@ -58,3 +61,22 @@ def random_plant(rng, n_samples):
 def measured_plant(folder, name):
     table = pd.read_csv(folder / f"{name}.csv")
     return table.filter(regex="^u").to_numpy(), table.filter(regex="^y").to_numpy()
+
+
+def least_squares(na, nb, delay):
+    return ARX(na, nb, delay, regressor=LinearRegression(), refine=False, repair_outliers=False)
+
+
+def least_squares_by_bic(u, y):
+    """Fit least squares with the order, from 1 to 8, and the delay, to 10, of lowest BIC."""
+
+    def bic(order, delay):
+        start, n = 18, len(y) - 18
+        lags = [y[start - lag : -lag] for lag in range(1, order + 1)]
+        lags += [u[start - lag : len(u) - lag] for lag in range(delay, delay + order)]
+        table = np.column_stack([*lags, np.ones(n)])
+        errors = y[start:] - table @ np.linalg.lstsq(table, y[start:])[0]
+        return np.sum(n * np.log(errors.var(axis=0)) + np.log(n) * table.shape[1])
+
+    order, delay = min(((o, d) for o in range(1, 9) for d in range(11)), key=lambda c: bic(*c))
+    return least_squares(order, order, delay).fit(u, y)

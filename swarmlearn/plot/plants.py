@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from numpy.typing import NDArray
 
 from swarmlearn.plot.canvas import grid, literal
@@ -31,12 +32,21 @@ def simulation(plant: ARX, u: Any, y: Any, axes: Any = None) -> NDArray[Any]:
     """
     record = plant.compare(u, y)
     axes = grid(axes, len(record.output_names), 1, width=8)[:, 0]
+    time = record.time
+    if time.dtype.kind == "m":  # Matplotlib would draw a duration in nanoseconds.
+        time = time / np.timedelta64(1, "s")
+    elif hasattr(time, "to_timestamp"):
+        time = time.to_timestamp()
+    elif isinstance(time[0], str):  # Or each would get a label of its own.
+        time = plant.sample_time_ * np.arange(len(time))
     for i, (ax, name) in enumerate(zip(axes, record.output_names, strict=True)):
-        ax.plot(record.time, record.measured[:, i], color="0.6", linewidth=1, label="Measured")
+        ax.plot(time, record.measured[:, i], color="0.6", linewidth=1, label="Measured")
         fit = f"Free run, fit {percent(record.free_run_fit[i], 1)}%"
-        ax.plot(record.time, record.simulated[:, i], color="C0", linewidth=1.3, label=fit)
+        ax.plot(time, record.simulated[:, i], color="C0", linewidth=1.3, label=fit)
         ax.set_ylabel(literal(name))
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
+        if isinstance(locator := ax.xaxis.get_major_locator(), AutoDateLocator):
+            ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, locator.tz))
     axes[-1].set_xlabel("Time")
     return np.asarray(axes)
 

@@ -16,7 +16,9 @@ CLEAR_GROWTH = 3.0
 
 _MAX_STEPS = 20  # It bounds the time. A start that needs more is rarely the best one.
 _MAX_TRIES = 6  # In one step, each at most a third as long as the last.
-_SMALLEST_GAIN = 0.2, 2e-4  # In deviance, and for each sample. A useless coefficient gains 1.
+# In deviance, where a useless coefficient gains 1, and then for each sample and pair of outputs.
+_SMALLEST_GAIN = 0.2, 2e-4
+_LEAST_STATIC = 0.7  # The gain of C/D. Disturbances are no weaker when slow than when fast.
 _UNIT_ROOT = 1e-6  # A smaller D(1) is zero but for rounding.
 _DAMPINGS = 10.0 ** np.arange(-14, 5)  # From Gauss-Newton but for rounding, to gradient descent.
 
@@ -86,6 +88,9 @@ def is_admissible(predictor: Predictor, candidate: Candidate) -> bool:
         outside = poles[abs(poles) >= 1]
         if (abs(outside - 1) * predictor.record.longest_experiment > CLEAR_GROWTH).any():
             return False
+        # A noise model that vanished at frequency 0 would claim to know the gains too well.
+        if (candidate.noise.ma.sum(axis=1) < _LEAST_STATIC * candidate.noise.ar.sum(axis=1)).any():
+            return False
     return candidate.noise.is_invertible()
 
 
@@ -97,7 +102,7 @@ def minimize(
     only_noise: bool = False,
 ) -> Estimate:
     """Lower the deviance by Levenberg-Marquardt steps, and give up if ``goal`` is out of reach."""
-    enough = _SMALLEST_GAIN[0] + _SMALLEST_GAIN[1] * predictor.counts.sum()
+    enough = _SMALLEST_GAIN[0] + _SMALLEST_GAIN[1] * predictor.counts.sum() * len(predictor.counts)
     level = 0
     for steps_left in range(max_steps - 1, -1, -1) if np.isfinite(estimate.deviance) else ():
         table = gradients(predictor, estimate)

@@ -25,7 +25,7 @@ from swarmlearn.utils.arrays import Floats
 _TESTED_LAGS = 10  # Sensor noise and bias both show within them.
 _TEST_LEVEL = 0.01  # For all the tests together. A false alarm only costs time.
 _PLAIN_ORDER = 2  # An equation with more lags of a signal may be modelling its noise with them.
-_PLAIN_NOISE = 3  # Coefficients. A noise model with more may be describing what the plant misses.
+_INTRICATE = 3  # Coefficients of the noise. More may be describing what the plant misses.
 _TELLING_MOVES = 30  # Of an input. With fewer, the tests pass a biased model too.
 _MAX_SAMPLES = 50_000  # In the final fit. It bounds the time that a long record takes.
 _SHORTEST_SEGMENT = 1500  # Of an excerpt. In short ones, initial states pass for slow poles.
@@ -73,7 +73,7 @@ def refine(record: Record, given: Start, initial: InitialModel, is_forced: bool)
     best, color = chosen.candidate, found[0].candidate.noise
     if is_open_loop and _is_misfit(predictor, found[0], chosen):
         whole = Predictor(_excerpt(record, structure, start, _MAX_JACOBIAN, SEARCH_SAMPLES), start)
-        best = averaged(Selection(whole, space), best, found[0].candidate[:2], groups[0])
+        best = averaged(Selection(whole, space), best, found[0].candidate[:2], groups)
     has_terms = best.structure.counts.any() or structure.counts.any()
     if best is plain.candidate or not (is_forced or has_terms):
         refined = _kept(record, given, initial)
@@ -93,7 +93,9 @@ def _is_misfit(predictor: Predictor, found: Estimate, chosen: Estimate) -> bool:
         return False
     structure, _, noise, *_ = chosen.candidate
     is_long_arx = noise.method == "ARX" and structure.counts.max() > _PLAIN_ORDER
-    is_intricate = sum(found.candidate.noise.orders) > _PLAIN_NOISE
+    n_noise = sum(found.candidate.noise.orders)
+    n_lags = found.candidate.structure.counts.max()
+    is_intricate = n_noise > _INTRICATE or (n_noise > 0 and n_lags > _INTRICATE + 1)
     return is_long_arx or is_intricate or misses_something(predictor, found)
 
 

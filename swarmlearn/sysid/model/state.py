@@ -12,6 +12,7 @@ from swarmlearn.sysid.model.predictor import Predictor
 from swarmlearn.utils.arrays import Floats
 
 _SAMPLES_PER_STATE = 5  # The fewest that average the noise out.
+_SHORTER = 4  # A window this many times shorter is tried too.
 _RESTARTS = 8  # Enough to tell which way to start is better, where it matters.
 _JUDGED_WINDOWS = 3  # The length of each restarted run. The initial state is then forgotten.
 _LONGEST_WINDOW = 200  # Older samples would tell an integrator of a level that it has left.
@@ -20,7 +21,11 @@ _LONGEST_WINDOW = 200  # Older samples would tell an integrator of a level that 
 def state_window(equations: Equations) -> int:
     """Count the samples that show a state: two time constants of the slowest pole."""
     radius = np.clip(equations.spectral_radius(), 0.1, np.exp(-2 / _LONGEST_WINDOW))
-    return max(int(-2 / np.log(radius)), _SAMPLES_PER_STATE * (equations.feedback.shape[2] - 1))
+    return max(int(-2 / np.log(radius)), _fewest_samples(equations))
+
+
+def _fewest_samples(equations: Equations) -> int:
+    return int(_SAMPLES_PER_STATE * (equations.feedback.shape[2] - 1))
 
 
 def best_state_window(equations: Equations, record: Record) -> int:
@@ -38,16 +43,18 @@ def best_state_window(equations: Equations, record: Record) -> int:
     firsts = np.linspace(0, len(samples) - n_past - length, _RESTARTS).astype(int)
     parts = record.take([samples[first : first + n_past + length] for first in firsts])
     is_later = parts.within(spans := parts.spans(n_past))
-    estimated = fitted_run(
-        equations, parts._replace(skipped=is_later | ~parts.is_measured), max_lag
-    )
     measured = parts.signals.copy()
     equations.run_in_place(measured, spans)
-    runs = estimated, measured[: record.n_outputs]
-    losses = [
-        np.log(np.square(run - parts.y)[:, is_later].mean(axis=1) + MSE_FLOOR).sum() for run in runs
-    ]
-    return 0 if losses[1] < losses[0] else window
+    runs = {0: measured[: record.n_outputs]}
+    past = parts._replace(skipped=is_later | ~parts.is_measured)
+    for size in {window, max(window // _SHORTER, max_lag + 1, _fewest_samples(equations))}:
+        runs[size] = fitted_run(equations, past, n_past - size)
+
+    def loss(size: int) -> float:
+        errors = (runs[size] - parts.y)[:, is_later]
+        return float(np.log(np.square(errors).mean(axis=1) + MSE_FLOOR).sum())
+
+    return min(runs, key=loss)
 
 
 def fitted_run(equations: Equations, record: Record, start: int) -> Floats:

@@ -18,7 +18,8 @@ _EXCITATION_ORDER = 6  # An input is persistently exciting of this order with th
 _SINGULAR = 1e-8  # A ratio of eigenvalues, at half the digits of float64.
 _COLLINEAR_CORRELATION = 0.99  # It inflates the variance of a coefficient fiftyfold.
 _INPUT_OUTLIER = 5  # In usual ranges from the median: 16 standard deviations of a normal input.
-_UNCERTAIN = 0.1  # A response's relative standard error. With less, it is rarely a quarter off.
+_UNCERTAIN = 0.11  # A response's relative standard error. With less, it is rarely a quarter off.
+_PRECISE = 0.06  # With less, a poor fit is the disturbances' doing.
 _GOOD_FIT = 80  # Percent. An outlier that the plant did not feel would not allow it.
 _POOR_FIT = 40  # Percent. Over a third of the variance is then unexplained.
 _UNREADABLE = -1000  # Percent. A lower fit says only that a run has diverged.
@@ -113,14 +114,21 @@ def _about_poles(model: PlantModel, record: Record, is_unsure: bool) -> Iterator
         )
 
 
-def all_cautions(model: PlantModel, report: FitReport) -> list[str]:
+def all_cautions(model: PlantModel, report: FitReport, is_training: bool = True) -> list[str]:
     """List every reason to doubt a model: those that the fit noted, and those in its figures."""
     if not report.residual_tests:
         return [
             *report.cautions,
             "The model has learnt from a stream. Judge it with summary(u, y).",
         ]
-    return [*report.cautions, *_about_precision(model, report), *_about_fits(model, report)]
+    # Disturbances spoil the free runs of a right model too. Its own precision tells the two apart.
+    errors = report.response_errors
+    is_precise = (
+        errors is not None and bool((errors < _PRECISE).all()) and not model.narx.correction
+    )
+    is_excused = is_training and is_precise and report.method != "averaging"
+    fits = () if is_excused and model.narx.structure.nb.any() else _about_fits(model, report)
+    return [*report.cautions, *_about_precision(model, report), *fits, *_about_tests(model, report)]
 
 
 def _about_precision(model: PlantModel, report: FitReport) -> Iterator[str]:
@@ -145,7 +153,7 @@ def _about_precision(model: PlantModel, report: FitReport) -> Iterator[str]:
 
 
 def _about_fits(model: PlantModel, report: FitReport) -> Iterator[str]:
-    inputs, outputs = model.inputs.names, model.outputs.names
+    outputs = model.outputs.names
     for name, seen, held_out in zip(outputs, report.free_run_fit, report.held_out_fit, strict=True):
         if seen < _POOR_FIT:
             fit = f"to only {seen:.0f}%" if seen > _UNREADABLE else "far worse than its mean does"
@@ -155,6 +163,10 @@ def _about_fits(model: PlantModel, report: FitReport) -> Iterator[str]:
                 f"The free-run fit of {name} falls from {seen:.0f}% to {percent(held_out, 0)}% on "
                 "held-out parts of the record: the plant drifts, or the record says too little."
             )
+
+
+def _about_tests(model: PlantModel, report: FitReport) -> Iterator[str]:
+    inputs, outputs = model.inputs.names, model.outputs.names
     p_values = report.residual_tests.independence_p if report.residual_tests else np.ones((0, 0))
     for i, j in np.argwhere(p_values < _STRICT_LEVEL):
         yield (

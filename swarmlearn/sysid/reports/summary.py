@@ -32,7 +32,10 @@ def summary(model: PlantModel, report: FitReport, record: Record | None) -> Summ
     if record:
         report = report.tested(model, record)._replace(held_out_fit=np.full(len(record.y), np.nan))
     sections = _heading(model, report), _equations(model, report), _effects(model), _poles(model)
-    parts = map("\n".join, [*sections, _fits(report, record is None), _cautions(model, report)])
+    parts = map(
+        "\n".join,
+        [*sections, _fits(report, record is None), _cautions(model, report, record is None)],
+    )
     return Summary("\n\n".join(filter(None, parts)))
 
 
@@ -112,9 +115,9 @@ def _fits(report: FitReport, is_training: bool) -> Iterator[str]:
     yield from _table(rows)
 
 
-def _cautions(model: PlantModel, report: FitReport) -> Iterator[str]:
+def _cautions(model: PlantModel, report: FitReport, is_training: bool) -> Iterator[str]:
     yield "How far to trust it"
-    for text in all_cautions(model, report) or [
+    for text in all_cautions(model, report, is_training) or [
         "No warning signs. Check it on a record that it has not seen."
     ]:
         yield fill(text, _WIDTH, initial_indent="- ", subsequent_indent="  ")
