@@ -1,6 +1,6 @@
 """Accuracy, intervals and cautions of ARX on simulated logs of every kind.
 
-Usage: python benchmarks/sysid_mixed.py [FIRST_SEED]. The seeds below 1,000 guided the design.
+Usage: python benchmarks/sysid_mixed.py [FIRST_SEED]. Seeds below the default guided the design.
 """
 
 import sys
@@ -91,6 +91,6 @@ def cautions(first):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for table in kinds, cautions, coverage:
-        table(int(sys.argv[1]) if sys.argv[1:] else 10_000)
+    for table in cautions, kinds, coverage:
+        table(int(sys.argv[1]) if sys.argv[1:] else 20_000)
         print()

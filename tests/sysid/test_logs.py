@@ -165,6 +165,16 @@ def test_a_change_is_tracked_through_sensor_noise(lags):
     assert response_error(plant, 1.6 * b, a, 20) < 0.1
 
 
+@pytest.mark.parametrize(
+    ("plant", "noise_pole"), [(lagged([20, 6], 2), 0.95), (([0, 0.1], [1, -1]), 0)]
+)
+def test_a_steady_stream_keeps_a_slow_disturbance_out_and_an_integrator_in(plant, noise_pole):
+    u = switches(rng(0), 6000, 20)
+    y = lfilter(*plant, u) + lfilter([0.02], [1, -noise_pole], rng(1).normal(size=6000))
+    model = fit(u[:3000], y[:3000]).partial_fit(u[3000:], y[3000:])
+    assert response_error(model, *plant, 20) < 0.08
+
+
 def test_a_filtered_stream_rides_out_a_burst_in_chunks_of_any_size():
     u, y = single([0, 0, 2], [1, -0.8], 1300, sensor_noise=0.03)
     y[1100:1103] = 1e12

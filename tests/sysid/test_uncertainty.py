@@ -47,7 +47,7 @@ def test_the_gradients_are_those_of_the_deviance(is_on_output):
     generator = rng(0)
     structure = Structure.given([[2, 1], [0, 1]], 2, 1, 2, 1)
     weights = 0.2 * generator.normal(size=structure.term_mask.shape) * structure.term_mask
-    noise = NoiseModel.of(2, [0.4], [-0.6, 0.1], is_on_output)._replace(has_trend=True)
+    noise = NoiseModel.of(2, [0.4], [-0.6, 0.1], is_on_output)._replace(has_trend=is_on_output)
     candidate = pem.Candidate(structure, Equations(weights, np.ones(2)), noise)
     predictor = Predictor(Record.joined([generator.normal(size=(3, n)) for n in (70, 50)], 2), 3)
     variances = None

@@ -25,21 +25,29 @@ def with_integrator(
     """
     if not has_slow_pole(equations, n_samples):
         return equations.stabilized()
-    weights, terms = equations.weights.copy(), structure.term_mask
+    miss, slopes = _miss(structure, equations.weights)
+    is_significant = miss**2 > _SIGNIFICANT**2 * (slopes @ covariance @ slopes)
+    if is_significant and equations.spectral_radius() < 1:
+        return equations
+    moved = with_pole_at_one(structure, equations, covariance)
+    return moved if moved.spectral_radius() < 1 else equations.stabilized()
+
+
+def with_pole_at_one(structure: Structure, equations: Equations, covariance: Floats) -> Equations:
+    """Move the weights as little as their covariance measures it, until A(1) is singular."""
+    weights = equations.weights.copy()
+    for _ in range(_NEWTON_STEPS):
+        miss, slopes = _miss(structure, weights)
+        direction = covariance @ slopes
+        weights[structure.term_mask] += direction * miss / (slopes @ direction)
+    return equations._replace(weights=weights)
+
+
+def _miss(structure: Structure, weights: Floats) -> tuple[float, Floats]:
+    """Return the least singular value of A at an integrator's pole, and how each term lowers it."""
     n_outputs = len(weights)
     powers = BARELY_STABLE ** -np.arange(weights.shape[2])
-    for step in range(_NEWTON_STEPS):
-        left, sizes, right = np.linalg.svd(np.eye(n_outputs) - weights[:, :n_outputs] @ powers)
-        slopes = np.zeros_like(weights)
-        slopes[:, :n_outputs] = np.outer(left[:, -1], right[-1])[..., None] * powers
-        direction = covariance @ slopes[terms]
-        variance = slopes[terms] @ direction
-        if (
-            not step
-            and equations.spectral_radius() < 1
-            and sizes[-1] ** 2 > _SIGNIFICANT**2 * variance
-        ):
-            return equations
-        weights[terms] += direction * sizes[-1] / variance
-    moved = equations._replace(weights=weights)
-    return moved if moved.spectral_radius() < 1 else equations.stabilized()
+    left, sizes, right = np.linalg.svd(np.eye(n_outputs) - weights[:, :n_outputs] @ powers)
+    slopes = np.zeros_like(weights)
+    slopes[:, :n_outputs] = np.outer(left[:, -1], right[-1])[..., None] * powers
+    return float(sizes[-1]), slopes[structure.term_mask]

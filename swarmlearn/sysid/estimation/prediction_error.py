@@ -73,8 +73,8 @@ def gradients(predictor: Predictor, estimate: Estimate, terms: Flags | None = No
     structure, equations, noise, at_rest, max_radius = estimate.candidate
     terms = structure.term_mask if terms is None else terms
     table = predictor.gradients(equations, noise, estimate.prediction, terms, max_radius is None)
-    # The levels of a plant at rest stand in for its intercepts, and a root of D at 1 hides them.
-    is_hidden = at_rest | (abs(noise.ar.sum(axis=1)) < _UNIT_ROOT)
+    # The level at rest or of a trend stands in for an intercept, and a root of D at 1 hides it.
+    is_hidden = (at_rest or noise.has_trend) | (abs(noise.ar.sum(axis=1)) < _UNIT_ROOT)
     table[terms.sum() + np.flatnonzero(is_hidden)] = 0
     return table
 

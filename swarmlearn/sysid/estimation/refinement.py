@@ -69,6 +69,8 @@ def refine(record: Record, given: Start, initial: InitialModel, is_forced: bool)
     found = [selection.search(groups, is_on_output) for is_on_output in places]
     plain = pem.evaluate(predictor, Candidate(*given, NoiseModel.white(n_outputs, False)))
     rivals = [plain] * (not is_forced) + [selection.challenged(each, searched) for each in found]
+    if structure.nb.any():  # A noise model can explain any single step away, but should not.
+        rivals = [each for each in rivals if each.candidate.structure.nb.any()] or rivals
     chosen = min(rivals, key=selection.criterion)
     best, color = chosen.candidate, found[0].candidate.noise
     if is_open_loop and _is_misfit(predictor, found[0], chosen):
@@ -92,7 +94,7 @@ def _is_misfit(predictor: Predictor, found: Estimate, chosen: Estimate) -> bool:
     if predictor.record.count_moves().max() < FEW_MOVES:
         return False
     structure, _, noise, *_ = chosen.candidate
-    is_long_arx = noise.method == "ARX" and structure.counts.max() > _PLAIN_ORDER
+    is_long_arx = noise.method == "ARX" and structure.counts.max() > _INTRICATE + 1
     n_noise = sum(found.candidate.noise.orders)
     n_lags = found.candidate.structure.counts.max()
     is_intricate = n_noise > _INTRICATE or (n_noise > 0 and n_lags > _INTRICATE + 1)

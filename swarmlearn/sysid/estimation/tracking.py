@@ -10,6 +10,7 @@ from swarmlearn.numerics.scaling import Scaling
 from swarmlearn.sysid.data.reading import Log, Source, read_first
 from swarmlearn.sysid.data.record import MSE_FLOOR, Record
 from swarmlearn.sysid.estimation.initial_model import SEARCH_SAMPLES
+from swarmlearn.sysid.estimation.integrators import with_pole_at_one
 from swarmlearn.sysid.estimation.regressors import clones, fit_copies, read_equations
 from swarmlearn.sysid.estimation.settings import Settings
 from swarmlearn.sysid.estimation.streams import StreamFilter
@@ -173,7 +174,18 @@ def _updated(state: Identification, rows: Record, signals: Record, targets: Floa
         return narx
     if (tracked := read_equations(regressors, terms)) is None:  # They are the whole model, then.
         return narx._replace(equations=Equations.zeros(terms), correction="in_loop")
-    return narx._replace(equations=_reapply_refinement(state, tracked))
+    equations = _reapply_refinement(state, tracked)
+    if state.after_refinement.has_integrator:  # It is in the plant's nature, and does not drift.
+        equations = _integrating(narx.structure, equations, rows)
+    return narx._replace(equations=equations)
+
+
+def _integrating(structure: Structure, equations: Equations, rows: Record) -> Equations:
+    """Put the slowest pole back at 1, and keep the equations' value at the last sample learnt."""
+    moved = with_pole_at_one(structure, equations, np.eye(structure.counts.sum()))
+    last = rows.signals[:, np.flatnonzero(rows.is_measured.any(axis=0))[-1]]
+    shift = (equations.weights - moved.weights).sum(axis=2) @ last
+    return moved._replace(intercept=moved.intercept + shift).stabilized()
 
 
 def _reapply_refinement(state: Identification, tracked: Equations) -> Equations:

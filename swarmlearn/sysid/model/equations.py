@@ -39,6 +39,12 @@ class Equations(NamedTuple):
         """A(1), the matrix that maps steady outputs to the constant forcing that holds them."""
         return np.asarray(np.eye(len(self.weights)) - self.feedback.sum(axis=2))
 
+    @property
+    def has_integrator(self) -> bool:
+        """Whether the slowest pole has been put at `BARELY_STABLE`."""
+        poles = self.poles()
+        return bool(len(poles) and abs(poles[0] - BARELY_STABLE) < (1 - BARELY_STABLE) / 2)
+
     def free_run(self, record: Record) -> Record:
         """Replace the outputs, after each experiment's first ``max_lag``, with simulated ones."""
         signals = record.signals.copy()

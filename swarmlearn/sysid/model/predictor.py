@@ -144,7 +144,7 @@ class Predictor:
         """Return series whose shifts span the transients, and how many are the plant's own."""
         n_outputs = self.record.n_outputs
         has_state = noise.is_on_output and not at_rest
-        shapes = [self._impulse] * has_state + [self.is_predicted] * at_rest
+        shapes = [self._impulse] * has_state + [self.is_predicted] * (at_rest or noise.has_trend)
         sources = self._in_each_output(shapes + [self._ramp] * noise.has_trend)
         shifts = []
         if has_state:  # Any initial state acts as pulses on the first few equations.

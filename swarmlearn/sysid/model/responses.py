@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swarmlearn.sysid.model.equations import BARELY_STABLE, Equations
+from swarmlearn.sysid.model.equations import Equations
 from swarmlearn.sysid.model.plant import PlantModel
 from swarmlearn.sysid.model.uncertainty import interval, standard_error
 from swarmlearn.utils.arrays import Floats
@@ -163,7 +163,7 @@ def response_errors(
     n_samples = settling_samples(model)
     if (radius := equations.spectral_radius()) > 1:
         n_samples = min(n_samples, model.max_lag + int(_SETTLING_TIME / np.log(radius)) + 2)
-    elif radius > BARELY_STABLE**2:  # An integrator is vouched for as long as it was watched.
+    elif equations.has_integrator:  # An integrator is vouched for as long as it was watched.
         n_samples = min(n_samples, max(record_length // 2, _STEP_SAMPLES[0] + model.max_lag))
     sizes = np.linalg.norm(equations.unit_steps(n_samples), axis=(1, 2))
     rise = (sizes > 0.63 * sizes.max()).argmax() - (sizes > 0).argmax()

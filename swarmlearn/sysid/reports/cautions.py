@@ -18,14 +18,15 @@ _EXCITATION_ORDER = 6  # An input is persistently exciting of this order with th
 _SINGULAR = 1e-8  # A ratio of eigenvalues, at half the digits of float64.
 _COLLINEAR_CORRELATION = 0.99  # It inflates the variance of a coefficient fiftyfold.
 _INPUT_OUTLIER = 5  # In usual ranges from the median: 16 standard deviations of a normal input.
-_UNCERTAIN = 0.11  # A response's relative standard error. With less, it is rarely a quarter off.
+_UNCERTAIN = 0.1  # A response's relative standard error. With less, it is rarely a quarter off.
 _PRECISE = 0.06  # With less, a poor fit is the disturbances' doing.
 _GOOD_FIT = 80  # Percent. An outlier that the plant did not feel would not allow it.
+_LOOP_FIT = 70  # Percent. With more, there is too little noise for feedback to cause a bias.
 _POOR_FIT = 40  # Percent. Over a third of the variance is then unexplained.
 _UNREADABLE = -1000  # Percent. A lower fit says only that a run has diverged.
 _WORRYING_DROP = 15  # Points of fit, on held-out data. A good model loses a few.
 _SETTLING_TIME = 5  # In time constants, which a record needs to show a static gain.
-_SIGNIFICANT = 3  # Standard errors. Strict, as the search has picked the term.
+_SIGNIFICANT = 2  # Standard errors, the customary test.
 _STRICT_LEVEL = 0.001  # For p-values. Strict, as there is one for each pair of signals.
 
 
@@ -167,6 +168,16 @@ def _about_fits(model: PlantModel, report: FitReport) -> Iterator[str]:
 
 def _about_tests(model: PlantModel, report: FitReport) -> Iterator[str]:
     inputs, outputs = model.inputs.names, model.outputs.names
+    if (
+        report.method == "ARX"
+        and report.has_feedback is not None
+        and report.has_feedback.any()
+        and report.free_run_fit.min() < _LOOP_FIT
+    ):
+        yield (
+            "The log has feedback and much noise, and no noise model was found for it, so the "
+            "model may be biased. Log larger setpoint steps."
+        )
     p_values = report.residual_tests.independence_p if report.residual_tests else np.ones((0, 0))
     for i, j in np.argwhere(p_values < _STRICT_LEVEL):
         yield (

@@ -76,7 +76,7 @@ def _effects(model: PlantModel) -> Iterator[str]:
     has_intervals = model.narx.covariance is not None
     rows = [("Effect", "Delay", "Static gain", "95% interval" * has_intervals)]
     ramps = np.zeros(gains.shape, bool)
-    if not model.narx.correction and BARELY_STABLE**2 < model.narx.equations.spectral_radius() < 1:
+    if not model.narx.correction and model.narx.equations.has_integrator:
         slopes = np.diff(small_steps(model, settling_samples(model))[-2:], axis=0)[0]
         ramps = abs(slopes) > abs(gains) * (1 - BARELY_STABLE) / 2
     for (i, j), gain in np.ndenumerate(gains):
