@@ -46,7 +46,8 @@ def simulation(plant: ARX, u: Any, y: Any, axes: Any = None) -> NDArray[Any]:
         ax.set_ylabel(literal(name))
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
         if isinstance(locator := ax.xaxis.get_major_locator(), AutoDateLocator):
-            ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, locator.tz))
+            formatter = ConciseDateFormatter(locator, locator.tz)  # type: ignore[no-untyped-call]
+            ax.xaxis.set_major_formatter(formatter)
     axes[-1].set_xlabel("Time")
     return np.asarray(axes)
 

@@ -4,10 +4,11 @@ Three things would spoil a tracked model: wild readings, the noise in the lagged
 spells in which the inputs rest, when that noise is all there is to learn from.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from swarmlearn import kernels
@@ -127,5 +128,5 @@ class StreamFilter(NamedTuple):
         return rows
 
 
-def _within(roots: Floats, radius: float) -> Floats:
+def _within(roots: NDArray[Any], radius: float) -> NDArray[Any]:
     return np.asarray(roots * radius / np.maximum(abs(roots), radius))
