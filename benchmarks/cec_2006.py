@@ -1,6 +1,6 @@
 """Runs solved on the constrained problems of CEC 2006, as pygmo has them, beside restarted SLSQP.
 
-python benchmarks/cec_2006.py [--runs 3] [--max-evals 10000] [--problems 1 2 3]
+python benchmarks/cec_2006.py [--runs 3] [--max-evals 5000] [--problems 1 2 3]
 
 Problems 20 and 22 are left out, as is usual. A run is solved by a point within 1e-4 of the best
 known value, or within that share of it if that is more. Equalities must hold to the suite's 1e-4.
@@ -91,7 +91,7 @@ def slsqp(problem, max_evals, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--max-evals", type=int, default=10_000)
+    parser.add_argument("--max-evals", type=int, default=5000)
     parser.add_argument("--problems", type=int, nargs="+", default=[*range(1, 20), 21, 23, 24])
     parser.add_argument("--solvers", nargs="+", default=["repair", "rank", "slsqp"])
     options = parser.parse_args()

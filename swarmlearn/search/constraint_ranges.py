@@ -44,7 +44,8 @@ class RangeConstraint:
                     "A constraint's dict needs a 'fun', and a 'type' of 'eq' or 'ineq'."
                 )
             high = np.array([0.0 if kind == "eq" else np.inf])
-            function, args = constraint["fun"], constraint.get("args", ())
+            function = constraint["fun"]
+            args = constraint.get("args", ())
             return cls(
                 np.zeros(1), high, function, args, stored_jac=_callable(constraint.get("jac"))
             )

@@ -73,7 +73,8 @@ class ConstraintSet:
 
     def largest_violation(self, point: Floats) -> float:
         """Measure a point for the result. The calls are not the search's, so they do not count."""
-        calls, values = self.calls, self._measure(point[None])
+        calls = self.calls
+        values = self._measure(point[None])
         self.count_from(calls)
         return float(np.abs(_gaps(values, *self._limits)).max(initial=0))
 
@@ -81,11 +82,13 @@ class ConstraintSet:
         """Move infeasible points by the shortest Newton steps. Integers stay where they are."""
         if not self.can_repair:
             return points
-        points, values = points.copy(), np.array(self._measure(points))
+        points = points.copy()
+        values = self._measure(points)
         violations = self._total_violations(values)
         rows = np.flatnonzero((violations > 0) & np.isfinite(values).all(axis=1))
         for _ in range(_NEWTON_STEPS):
-            moved, targets = [], []
+            moved = []
+            targets = []
             for row in rows:
                 if perf_counter() >= self.deadline:
                     break
@@ -100,7 +103,8 @@ class ConstraintSet:
             new_values = self._measure(np.array(targets))
             is_finite = np.isfinite(new_values).all(axis=1)
             rows = np.array(moved)[is_finite]
-            points[rows], values[rows] = np.array(targets)[is_finite], new_values[is_finite]
+            points[rows] = np.array(targets)[is_finite]
+            values[rows] = new_values[is_finite]
             violations[rows] = self._total_violations(values[rows])
             rows = rows[violations[rows] > 0]
         self._repaired = points.copy(), violations
@@ -113,7 +117,8 @@ class ConstraintSet:
         low, high = self._limits
         # No step can change a constraint that has no slope.
         usable = (lengths > 0) & np.isfinite(values)
-        lengths, values = np.where(usable, lengths, 1.0), np.where(usable, values, 0.0)
+        lengths = np.where(usable, lengths, 1.0)
+        values = np.where(usable, values, 0.0)
         slack = np.where(self._allowed > _WIDE * lengths, self._allowed, 0.0)
         least = np.where(usable, (low - slack - values) / lengths, -np.inf)
         most = np.where(usable, (high + slack - values) / lengths, np.inf)
@@ -153,7 +158,8 @@ class ConstraintSet:
             pairs = zip(self.ranges, sizes, strict=True)
             low, high = self._limits = np.hstack([each.limits(size) for each, size in pairs])
             tolerances = np.maximum(self.tolerance, _ROUNDING * np.abs(low))
-            self._sizes, self._allowed = sizes, np.where(low == high, tolerances, 0.0)
+            self._sizes = sizes
+            self._allowed = np.where(low == high, tolerances, 0.0)
         return np.concatenate(parts, axis=1)
 
     def _total_violations(self, values: Floats) -> Floats:
@@ -162,7 +168,8 @@ class ConstraintSet:
 
     def _normals(self, point: Floats, values: Floats) -> tuple[Any, Floats]:
         """Give the direction and the length of each value's gradient in the cube."""
-        parts, start = [], 0
+        parts = []
+        start = 0
         for index, (each, size) in enumerate(zip(self.ranges, self._sizes, strict=True)):
             if each.function is None:
                 if index not in self._linear_parts:

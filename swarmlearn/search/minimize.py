@@ -78,7 +78,7 @@ def minimize(
         ranks an infeasible point behind the feasible ones.
     equality_tol : float, default=1e-8
         How closely equalities must hold, or 1e-15 of their limit if that is more. Inequalities
-        hold exactly.
+        hold exactly, or to rounding where they leave no room between them.
     max_iter : int, "auto" or None, default="auto"
         "auto" is the optimizer's own budget, or no limit with ``max_evals`` or ``max_time``.
     max_evals : int or None, default=None
@@ -110,11 +110,13 @@ def minimize(
     Returns
     -------
     scipy.optimize.OptimizeResult
-        ``x`` and ``fun`` are the best point scored and its value. ``success`` says that it is
-        feasible, and ``message`` and ``stop_reason`` say why the search ended. ``nit`` and ``nfev``
-        count the iterations and the points that ``fun`` scored. ``loss_curve``, ``eval_curve`` and
-        ``time_curve`` have an entry for each iteration. With constraints, ``maxcv`` is the largest
-        violation.
+        ``x`` and ``fun`` are the best point scored and its value. Under noise, the default gives
+        its best estimate of the minimiser, and the mean of fresh values there. ``success`` says
+        that ``x`` is feasible, and ``message`` and ``stop_reason`` say why the search ended.
+        ``nit`` and ``nfev`` count the iterations and the points that ``fun`` scored.
+        ``loss_curve``, ``eval_curve`` and ``time_curve`` have an entry for each iteration. With
+        constraints, ``maxcv`` is the largest violation, and ``constr_nfev`` and ``constr_njev``
+        list the calls of each one's function and ``jac``.
 
     Raises
     ------

@@ -172,6 +172,16 @@ def test_single_variables_are_searched_by_halving_intervals():
     assert median(lambda X: rastrigin(3 * X - 1.3), 6, 4000, **options) < 1e-4
 
 
+def test_a_single_variable_is_finished_by_a_parabola():
+    assert median(sphere, 6, 500, optimizer=AdaptivePSO(local_share=0, models=False)) < 1e-20
+
+
+def test_an_exact_quadratic_is_trusted_far_from_its_points():
+    points = np.random.default_rng(0).normal(size=(60, 8))
+    model = fit_quadratic(points, sphere(points - 99))
+    np.testing.assert_allclose(model.newton_step, 100, rtol=1e-4)
+
+
 def test_under_noise_the_centre_is_returned_with_a_fair_value():
     rng = np.random.default_rng(0)
     spy = Spy(lambda X: sums(X) + 0.01 * rng.normal(size=len(X)))
@@ -199,6 +209,12 @@ def test_a_swarm_grows_under_noise_but_not_before(monkeypatch):
 def test_proportional_noise_does_not_stop_convergence():
     rng = np.random.default_rng(0)
     assert median(lambda X: sums(X) * rng.normal(1, 0.1, len(X)), 6, 2000, truth=sums) < 1e-12
+
+
+def test_under_noise_a_good_start_is_kept_until_the_swarm_does_as_well():
+    rng = np.random.default_rng(0)
+    result = search(lambda X: sums(X) + rng.normal(size=len(X)), 30, 400, x0=np.ones(30))
+    assert result.x.tolist() == [1] * 30
 
 
 def test_a_lucky_value_does_not_meet_a_goal():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen
 
-from swarmlearn import minimize
+from swarmlearn import Search, minimize
 from swarmlearn.core import Optimizer
 from swarmlearn.optimizers import LBFGS, PSO, LocalFinish, Restarts
 from swarmlearn.optimizers.parts.local_search import (
@@ -22,6 +22,14 @@ SMALL = PSO(n_particles=6)
 )
 def test_a_wrapped_optimizer_keeps_the_contract(optimizer):
     check_optimizer(optimizer)
+
+
+def test_a_wrapper_starts_as_its_optimizer_does():
+    class Centred(PSO):
+        default_initializer = "zeros"
+
+    optimizer = LocalFinish(optimizer=Restarts(optimizer=Centred(n_particles=3)))
+    assert Search([(0, 2)], optimizer=optimizer).ask().tolist() == [[1]] * 3
 
 
 def test_only_ask_and_tell_can_be_wrapped():

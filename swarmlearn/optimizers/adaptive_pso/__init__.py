@@ -118,7 +118,8 @@ class AdaptivePSO(Optimizer):
         return Visited(domain).renew(points, run.state.rng) if len(domain.discrete) else points
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
-        state, domain = run.state, Domain.from_problem(run.problem)
+        state = run.state
+        domain = Domain.from_problem(run.problem)
         first_eval = max(state.n_evals - len(points), 0)
         total = None if state.last_eval is None else state.last_eval - first_eval
         is_small = stages.is_tiny(domain, total) or domain.is_combinatorial
@@ -127,8 +128,10 @@ class AdaptivePSO(Optimizer):
         )
         planned = round_budget(domain, total and total - local.reserve(state), 0)
         stage = self._first_stage(domain, total)
-        stage.begin, stage.budget = first_eval, min(stage.budget, planned)
-        best, end = (state.best_x, state.best_loss), first_eval + planned
+        stage.begin = first_eval
+        stage.budget = min(stage.budget, planned)
+        best = (state.best_x, state.best_loss)
+        end = first_eval + planned
         whole = Subspace(np.arange(domain.n_dims), domain, *best, end, n_stages=1)
         plan = Plan(domain, self._settings, first_eval, whole, stage)
         plan.tell(state, points, losses)
@@ -149,9 +152,11 @@ class AdaptivePSO(Optimizer):
     def tell(self, state: State, points: Floats, losses: Floats) -> None:
         memory: AdaptiveState = state.memory
         _note_visits(state, points, losses)
-        earlier, again = memory.checked_loss, losses[-1]
+        earlier = memory.checked_loss
+        checked = (points[-1], float(losses[-1]))
         if earlier is not None:
-            points, losses = points[:-1], losses[:-1]
+            points = points[:-1]
+            losses = losses[:-1]
         if memory.turn == "swarm":
             memory.plan.tell(state, points, losses)
         elif memory.turn == "local":
@@ -162,8 +167,8 @@ class AdaptivePSO(Optimizer):
                 memory.grouping = None
                 if len(grouping.groups) > 1:
                     memory.plan.begin_round(grouping.groups)
-        if earlier is not None and _is_noise(earlier, float(again), state.first_loss):
-            _allow_for_noise(state)
+        if earlier is not None and _is_noise(earlier, checked[1], state.first_loss):
+            _allow_for_noise(state, *checked)
         if state.estimate and not memory.plan.is_noisy and state.estimate[1] > state.best_loss:
             state.estimate = None
 
@@ -185,21 +190,26 @@ class AdaptivePSO(Optimizer):
 def _ask(state: State, problem: Problem) -> Floats:
     memory: AdaptiveState = state.memory
     if memory.grouping:
-        memory.turn, points = "grouping", memory.grouping.ask()
+        memory.turn = "grouping"
+        points = memory.grouping.ask()
     elif (local := memory.local.ask(state, problem)) is not None:
-        memory.turn, points = "local", local
+        memory.turn = "local"
+        points = local
     else:
         evals_left = state.evals_left
         if evals_left and evals_left > (reserve := memory.local.reserve(state)):
             evals_left -= reserve
-        memory.turn, points = "swarm", memory.plan.ask(state, evals_left)
+        memory.turn = "swarm"
+        points = memory.plan.ask(state, evals_left)
     if memory.visited and not (memory.turn == "local" and memory.local.is_descending):
-        n_wanted, points = len(points), memory.visited.renew(points, state.rng)
+        n_wanted = len(points)
+        points = memory.visited.renew(points, state.rng)
         memory.turn = memory.turn if len(points) == n_wanted else "last"
     memory.checked_loss = None
     n_spent = state.n_evals - memory.plan.first_eval
     if n_spent >= memory.next_noise_check and state.best_loss < INFEASIBLE:
-        memory.next_noise_check, memory.checked_loss = _CHECK_SPACING * n_spent, state.best_loss
+        memory.next_noise_check = _CHECK_SPACING * n_spent
+        memory.checked_loss = state.best_loss
         points = np.concatenate([points, state.best_x[None]])
     return points
 
@@ -218,10 +228,12 @@ def _is_noise(earlier: float, again: float, first_loss: float) -> bool:
     return again < INFEASIBLE and abs(again - earlier) > rounding
 
 
-def _allow_for_noise(state: State) -> None:
-    """Turn off every part that trusts a single loss."""
+def _allow_for_noise(state: State, point: Floats, fresh_loss: float) -> None:
+    """Turn off every part that trusts a single loss. The checked point is the estimate to beat."""
     memory: AdaptiveState = state.memory
     memory.plan.is_noisy = True
     memory.plan.begin_round([])
-    memory.local.share, memory.next_noise_check = 0.0, np.inf
-    memory.grouping = memory.visited = state.estimate = None
+    memory.local.share = 0.0
+    memory.next_noise_check = np.inf
+    memory.grouping = memory.visited = None
+    state.estimate = point.copy(), fresh_loss

@@ -45,7 +45,8 @@ class Rates(NamedTuple):
 @lru_cache(maxsize=64)
 def rates(n_steps: int, n_dims: int, is_hurried: bool) -> Rates:
     weights = log((n_steps + 1) / 2) - np.log(np.arange(1, n_steps + 1))
-    better, worse = np.maximum(weights, 0), np.minimum(weights, 0)
+    better = np.maximum(weights, 0)
+    worse = np.minimum(weights, 0)
     better /= better.sum()
     n_effective = 1 / float(better @ better)
     size_path = (n_effective + 2) / (n_dims + n_effective + 5)
@@ -124,14 +125,17 @@ class StepDistribution:
         """Take these columns, given as whitened steps, as the new axes and their lengths."""
         factor = self.steps(whitened_axes.T) / self.size
         self.covariance = factor.T @ factor
-        self.size_path, self.shape_path = np.zeros(len(factor)), np.zeros(len(factor))
+        self.size_path = np.zeros(len(factor))
+        self.shape_path = np.zeros(len(factor))
         self._decompose()
 
     def _rotate(self, along_axes: Floats) -> Floats:
         return along_axes if self.axes is None else along_axes @ self.axes.T
 
     def _update_shape(self, whitened: Floats, steps: Floats, weights: Rates) -> None:
-        n_dims, signed, path = len(self.lengths), weights.shape_weights, self.shape_path
+        n_dims = len(self.lengths)
+        signed = weights.shape_weights
+        path = self.shape_path
         kept = 1 - weights.rank_one - weights.rank_mu * signed.sum()
         squares = (whitened * whitened).sum(axis=1)
         signed = (

@@ -57,14 +57,16 @@ class DifferentialSwarm:
 
     @classmethod
     def start(cls, domain: Domain, points: Floats, losses: Floats, last_size: int) -> Self:
-        order, rates = losses.argsort(kind="stable"), np.full(_MEMORY, _FIRST_CROSSOVER)
+        order = losses.argsort(kind="stable")
+        rates = np.full(_MEMORY, _FIRST_CROSSOVER)
         sizes = len(points), min(last_size, len(points))
         return cls(
             domain, points.copy(), losses.copy(), points[order], losses[order], *sizes, rates
         )
 
     def ask(self, turn: Turn) -> Floats:
-        rng, (n_particles, n_dims) = turn.rng, self.position.shape
+        rng = turn.rng
+        (n_particles, n_dims) = self.position.shape
         # While many moves succeed, steps are long and the leaders are few.
         factor = 0.4 + 0.25 * tanh(5 * self.success_rate)
         n_leaders = max(int(0.7 * exp(-7 * self.success_rate) * n_particles), min(2, n_particles))
@@ -72,11 +74,14 @@ class DifferentialSwarm:
         draws[0] = -np.log1p(draws[0] * np.expm1(-_RANK_PRESSURE)) / _RANK_PRESSURE
         limits = [[n_particles], [n_particles], [n_particles], [n_leaders], [_MEMORY], [n_dims]]
         ranks, self.movers, others, leaders, slots, forced = (draws * limits).astype(np.int64)
-        start, leader = self.position[self.movers], self.best_position[leaders]
+        start = self.position[self.movers]
+        leader = self.best_position[leaders]
         donor = self.position[self.loss.argsort(kind="stable")[ranks]]
-        velocity, to_leader = donor - self.best_position[others], leader - start
+        velocity = donor - self.best_position[others]
+        to_leader = leader - start
         if (axes := self._principal_axes()) is not None:
-            velocity, to_leader = velocity @ axes, to_leader @ axes
+            velocity = velocity @ axes
+            to_leader = to_leader @ axes
         velocity = new_velocities(velocity, to_leader, factor, 2 * factor, rng)
         points = start + (velocity if axes is None else velocity @ axes.T)
         inherit_unordered(points, [start, leader, donor], self.domain, rng)
@@ -90,25 +95,31 @@ class DifferentialSwarm:
         return np.asarray(np.where(inside == points, points, halfway_to_a_bound))
 
     def tell(self, turn: Turn, points: Floats, losses: Floats) -> None:
-        n_particles, before = len(self.position), self.loss[self.movers]
+        n_particles = len(self.position)
+        before = self.loss[self.movers]
         (gained,) = ((losses <= before) & (losses < np.inf)).nonzero()
         self.success_rate = np.count_nonzero(losses < before) / n_particles
         if len(gained):
-            points, losses = points[gained], losses[gained]
+            points = points[gained]
+            losses = losses[gained]
             gains = before[gained].clip(-INFEASIBLE, INFEASIBLE) - losses.clip(
                 -INFEASIBLE, INFEASIBLE
             )
             self._learn_crossover(self.moved_shares[gained], gains)
             slots = (self.oldest + np.arange(len(gained))) % n_particles
-            self.position[slots], self.loss[slots], self.oldest = points, losses, int(slots[-1]) + 1
+            self.position[slots] = points
+            self.loss[slots] = losses
+            self.oldest = int(slots[-1]) + 1
             self.best_position = np.concatenate([points, self.best_position])
             self.best_loss = np.concatenate([losses, self.best_loss])
         size = self.last_size + int((self.first_size - self.last_size) * max(1 - turn.progress, 0))
         kept = self.best_loss.argsort(kind="stable")[:size]
-        self.best_position, self.best_loss = self.best_position[kept], self.best_loss[kept]
+        self.best_position = self.best_position[kept]
+        self.best_loss = self.best_loss[kept]
         if size < n_particles:
             kept = np.sort(self.loss.argsort(kind="stable")[:size])
-            self.position, self.loss = self.position[kept], self.loss[kept]
+            self.position = self.position[kept]
+            self.loss = self.loss[kept]
         lowest, highest = self.best_loss[[0, -1]].tolist()
         spread = np.abs((self.best_position[-1] - self.best_position[0]) / self.domain.radius).max()
         is_flat = not highest - lowest > _FLAT * abs(lowest)

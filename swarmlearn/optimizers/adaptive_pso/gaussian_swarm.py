@@ -1,7 +1,7 @@
 """A swarm that follows its own weighted centre, with velocities from a learnt Gaussian."""
 
 from dataclasses import dataclass, field
-from math import ceil, exp, sqrt
+from math import ceil, exp, hypot, sqrt
 from typing import Self
 
 import numpy as np
@@ -81,10 +81,9 @@ class GaussianSwarm:
         distribution = StepDistribution.along_coordinates(size, domain.radius)
         has_model = fits_models and domain.n_dims <= quadratic_model.MAX_DIMS
         window = ModelWindow() if has_model else None
-        volume = distribution.mean_log_length
-        return cls(
-            domain, centre, ranked[: n_particles // 2], distribution, volume, window, is_hurried
-        )
+        survivors = ranked[: n_particles // 2]
+        log_length = distribution.mean_log_length
+        return cls(domain, centre, survivors, distribution, log_length, window, is_hurried)
 
     def ask(self, turn: Turn) -> Floats:
         """Give the particles' new positions, and then the centre."""
@@ -99,10 +98,13 @@ class GaussianSwarm:
         return np.concatenate([self.centre + self.steps, *[self.centre[None]] * (1 + n_replicates)])
 
     def tell(self, turn: Turn, points: Floats, losses: Floats) -> None:
-        n_particles, distribution = len(self.steps), self.distribution
-        positions, order = self.centre + self.steps, losses[:n_particles].argsort(kind="stable")
+        n_particles = len(self.steps)
+        distribution = self.distribution
+        positions = self.centre + self.steps
+        order = losses[:n_particles].argsort(kind="stable")
         ranked = losses[order]
-        lowest, highest = float(ranked[0]), float(ranked[3 * n_particles // 4])
+        lowest = float(ranked[0])
+        highest = float(ranked[3 * n_particles // 4])
         self._note_centre(turn, points[-1], losses[n_particles:], highest - lowest)
         repairs = points[:n_particles] - positions
         if repairs.any():
@@ -111,9 +113,8 @@ class GaussianSwarm:
         # Mirrored steps cancel, which shortens the path and so shrinks the swarm a little faster.
         # Unless it is in a hurry, the path is lengthened to make up for that.
         variance = 1 / weights.n_effective
-        variance -= (
-            (1 - variance) / (n_particles - 1) if turn.is_noisy or not self.is_hurried else 0
-        )
+        if turn.is_noisy or not self.is_hurried:
+            variance -= (1 - variance) / (n_particles - 1)
         steps = self.steps[order]
         self.centre = self.centre + weights.centre_weights @ steps
         self.survivors = positions[order[: self._n_pairs(turn)]]
@@ -146,7 +147,8 @@ class GaussianSwarm:
             if not losses.max() < INFEASIBLE:
                 return
             # Three quarters of a normal sample span about 2.5 standard deviations.
-            share = min(2.5 * float(losses.std(ddof=1)) / spread, 1.0) ** 2 if spread > 0 else 1.0
+            noise = hypot(*(losses - losses.mean())) / sqrt(len(losses) - 1)
+            share = min(2.5 * noise / spread, 1.0) ** 2 if spread > 0 else 1.0
             self.noise_share += _NOISE_RATE * (share - self.noise_share)
             if self.estimate or self.noise_share > _NOTABLE_NOISE:
                 self.estimate = centre.copy(), float(losses.mean())
@@ -154,7 +156,8 @@ class GaussianSwarm:
             self.estimate = centre.copy(), float(losses[0])
 
     def _use_model(self, window: ModelWindow, points: Floats, losses: Floats) -> None:
-        n_dims, distribution = self.domain.n_dims, self.distribution
+        n_dims = self.domain.n_dims
+        distribution = self.distribution
         n_useful = len(points) // 2 + n_dims  # Further mirror images only repeat the gradient.
         if not (full := window.add(self.domain.snap(points[:n_useful]), losses[:n_useful])):
             return

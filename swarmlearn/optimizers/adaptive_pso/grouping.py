@@ -54,7 +54,8 @@ class Grouping:
         is_suited = _FEWEST_DIMS <= domain.n_dims <= most and not len(domain.discrete)
         if not (is_suited and state.best_loss < INFEASIBLE):
             return None
-        base, width = state.best_x, 2 * domain.radius
+        base = state.best_x
+        width = 2 * domain.radius
         shifts = state.rng.uniform(*_SHIFT, domain.n_dims) * width
         shifted = domain.low + (base - domain.low + shifts) % width
         return cls(base, state.best_loss, shifted, domain.sample_uniform(2, state.rng), max_evals)
@@ -76,7 +77,8 @@ class Grouping:
 
     def tell(self, points: Floats, losses: Floats, rng: np.random.Generator) -> None:
         if not (losses.max() < INFEASIBLE and np.array_equal(points, self.ask())):
-            self.groups, self.has_ended = [], True  # A repair or a failure spoils the test.
+            self.groups = []  # A repair or a failure spoils the test.
+            self.has_ended = True
             return
         if self.check is not None:
             sums = losses.reshape(2, -1).sum(axis=0)
@@ -92,7 +94,8 @@ class Grouping:
         else:
             self._grow(self.effects, losses)
         if not len(self.growing):
-            self.growing, self.untested = self.untested[:1], self.untested[1:]
+            self.growing = self.untested[:1]
+            self.untested = self.untested[1:]
         if not 0 < len(self.untested) < self.evals_left:
             groups = [*self.groups, np.sort(np.append(self.growing, self.untested))]
             self.groups = [group for group in groups if len(group)]

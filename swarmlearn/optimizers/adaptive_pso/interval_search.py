@@ -49,7 +49,15 @@ class IntervalSearch:
         ease = widths * (widths > _NARROWEST * self.domain.radius) / (roots[:, :-1] + roots[:, 1:])
         ease /= ease.max(axis=1, keepdims=True)
         chosen = ease.max(axis=0).argsort(kind="stable")[-self.size :]
-        return np.asarray(x[chosen] + widths[chosen] / 2)[:, None]
+        points = x[chosen] + widths[chosen] / 2
+        best = int(heights[1:-1].argmin()) + 1
+        # The least promising point gives way to the vertex of the parabola around the best.
+        left, right = widths[best - 1] * heights[best + 1], widths[best] * heights[best - 1]
+        if left + right > 0:
+            points[0] = (
+                x[best] + (widths[best] * right - widths[best - 1] * left) / (left + right) / 2
+            )
+        return np.asarray(points)[:, None]
 
     def tell(self, turn: Turn, points: Floats, losses: Floats) -> None:
         self._add(points, losses)

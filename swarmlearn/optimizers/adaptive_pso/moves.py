@@ -24,11 +24,16 @@ def new_velocities(
     to_own_best: Floats | None = None,
 ) -> Floats:
     """Give inertia·v + pull·r1·(own best − x) + pull·r2·(leader − x), for each row."""
-    n_particles, own_pull = len(velocity), 0.0
-    bests, leaders = to_leader, np.arange(n_particles)
+    n_particles = len(velocity)
+    own_pull = 0.0
+    bests = to_leader
+    leaders = np.arange(n_particles)
     if to_own_best is not None:
-        bests, leaders, own_pull = np.vstack([to_own_best, to_leader]), leaders + n_particles, pull
-    velocity, bests = velocity.copy(), np.ascontiguousarray(bests)
+        bests = np.vstack([to_own_best, to_leader])
+        leaders = leaders + n_particles
+        own_pull = pull
+    velocity = velocity.copy()
+    bests = np.ascontiguousarray(bests)
     unused = np.empty(0), np.zeros(2, np.int64)
     swarm = Swarm(np.zeros(velocity.shape), velocity, bests, unused[0], leaders, unused[1])
     params = PSOParams(inertia, inertia, own_pull, pull, int(rng.random() * 2**53))

@@ -48,9 +48,11 @@ class Subspace:
 
     def record(self, state: State, points: Floats, losses: Floats) -> None:
         if self.is_whole:
-            self.best_x, self.best_loss = state.best_x, state.best_loss
+            self.best_x = state.best_x
+            self.best_loss = state.best_loss
         elif losses[best := losses.argmin()] < self.best_loss:
-            self.best_x, self.best_loss = points[best].copy(), float(losses[best])
+            self.best_x = points[best].copy()
+            self.best_loss = float(losses[best])
 
 
 def round_budget(domain: Domain, evals_left: int | None, n_spent: int) -> int:
@@ -80,14 +82,18 @@ class Plan:
 
     def begin_round(self, groups: list[Ints]) -> None:
         """Drop the present swarm, and search these groups from now on."""
-        self.groups, self.waiting, self.stage = groups, [], None
+        self.groups = groups
+        self.waiting = []
+        self.stage = None
         self.subspace.end = 0
 
     def ask(self, state: State, evals_left: int | None) -> Floats:
         if self.stage is None:
             self.stage = self._next_stage(state, evals_left)
-            self.stage.begin, self.owns_estimate = state.n_evals, False
-        stage, subspace = self.stage, self.subspace
+            self.stage.begin = state.n_evals
+            self.owns_estimate = False
+        stage = self.stage
+        subspace = self.subspace
         if not (swarm := stage.swarm):
             return subspace.embed(stage.starting_points(subspace.domain, state.rng))
         ask = one_blas_thread(swarm.ask) if self._is_threaded(stage) else swarm.ask
@@ -113,25 +119,31 @@ class Plan:
             stage.budget = subspace.end - stage.begin
         if swarm.has_ended or (state.n_evals >= subspace.end and self.waiting):
             self.stage = None
-        if (estimate := swarm.estimate) and (
-            state.estimate is None or self.owns_estimate or estimate[1] <= state.estimate[1]
-        ):
-            state.estimate = subspace.embed(estimate[0][None])[0], estimate[1]
-            self.owns_estimate = True
+        if swarm.estimate:
+            centre, loss = swarm.estimate
+            if state.estimate is None or self.owns_estimate or loss <= state.estimate[1]:
+                state.estimate = subspace.embed(centre[None])[0], loss
+                self.owns_estimate = True
+        elif self.is_noisy and state.estimate and losses.min() < state.estimate[1]:
+            # The noise is still too slight to make a point lucky.
+            state.estimate = points[losses.argmin()].copy(), float(losses.min())
 
     def _is_threaded(self, stage: Stage) -> bool:
         return self.is_noisy or stage.n_starts * self.subspace.domain.n_dims > _THREADED_VALUES
 
     def _turn(self, stage: Stage, state: State) -> Turn:
         n_spent = state.n_evals - stage.begin
-        progress, evals_left = n_spent / stage.budget, stage.budget - n_spent
+        progress = n_spent / stage.budget
+        evals_left = stage.budget - n_spent
         return Turn(state.rng, progress, evals_left, self.subspace.best_loss, self.is_noisy)
 
     def _next_stage(self, state: State, evals_left: int | None) -> Stage:
         if state.n_evals >= self.subspace.end:
             self.subspace = self._next_subspace(state, evals_left)
-        subspace, settings = self.subspace, self.settings
-        domain, total = subspace.domain, subspace.end - state.n_evals
+        subspace = self.subspace
+        settings = self.settings
+        domain = subspace.domain
+        total = subspace.end - state.n_evals
         subspace.n_stages += 1
         if self.is_noisy:
             return stages.noisy_stage(domain, total, settings)
@@ -145,7 +157,8 @@ class Plan:
         return stages.later_stage(domain, subspace.n_stages, total, best, settings, state.rng)
 
     def _next_subspace(self, state: State, evals_left: int | None) -> Subspace:
-        now, n_dims = state.n_evals, self.domain.n_dims
+        now = state.n_evals
+        n_dims = self.domain.n_dims
         if not self.waiting:
             self.round_end = now + round_budget(self.domain, evals_left, now - self.first_eval)
             self.waiting = [*self.groups, np.arange(n_dims)]
@@ -154,7 +167,8 @@ class Plan:
         total = int((self.round_end - now) * len(coordinates) / (len(coordinates) + later))
         follows_a_group = self.waiting and not self.subspace.is_whole
         source = self.subspace if follows_a_group else state
-        domain, end = self.domain.take(coordinates), now + max(total, 1)
+        domain = self.domain.take(coordinates)
+        end = now + max(total, 1)
         subspace = Subspace(coordinates, domain, source.best_x, source.best_loss, end)
         if self.groups and subspace.is_whole:
             subspace.n_stages = 2  # It begins with a restart around what the groups have found.

@@ -18,7 +18,8 @@ _RIDGE = 1e-13  # Just above the rounding error of the normal equations.
 _CURVATURE_ERROR = 0.3  # The error of a curvature, as a share of the error of a loss.
 _MAX_CONDITION = 1e8  # Of one change of shape. The normal equations resolve no more.
 _NOTABLE_CONDITION = 4.0  # A model that changes the shape by less has taught it little.
-_LONGEST_STEP = 3.0  # In units of the swarm's own steps. The model knows nothing further out.
+_LONGEST_STEP = 3.0  # In the swarm's own steps, for a model that only just passes.
+_MIN_ERROR = 1e-10  # Smaller errors are those of the normal equations.
 _LONGEST_WAIT = 16  # In windows. After each fit that teaches nothing, the wait doubles up to this.
 
 
@@ -28,11 +29,13 @@ class Quadratic(NamedTuple):
     axes: Floats
     slopes: Floats
     curvatures: Floats
+    reach: float
+    """How far it can be trusted, in the swarm's own steps."""
 
     @property
     def newton_step(self) -> Floats:
         step = -self.slopes / self.curvatures
-        longest = _LONGEST_STEP * np.sqrt(len(step))
+        longest = self.reach * np.sqrt(len(step))
         return np.asarray(self.axes @ step * (longest / max(np.linalg.norm(step), longest)))
 
     @property
@@ -73,7 +76,9 @@ class ModelWindow:
         if self.n_points < n_needed:
             return None
         window = np.concatenate(self.points), np.concatenate(self.losses)
-        self.points, self.losses, self.n_points = [], [], 0
+        self.points = []
+        self.losses = []
+        self.n_points = 0
         return window
 
     def pause(self, n_dims: int, was_useful: bool) -> None:
@@ -114,7 +119,10 @@ def fit_quadratic(points: Floats, losses: Floats) -> Quadratic | None:
     floor = max(-curvatures[0], _CURVATURE_ERROR * error, curvatures[-1] / _MAX_CONDITION)
     if not floor > 0:
         return None
-    return Quadratic(axes, coefficients[1 : n_dims + 1] @ axes, np.maximum(curvatures, floor))
+    # The error of a quadratic grows as the cube of the distance.
+    reach = _LONGEST_STEP * np.cbrt(_MAX_ERROR / max(error / targets.std(), _MIN_ERROR))
+    slopes = coefficients[1 : n_dims + 1] @ axes
+    return Quadratic(axes, slopes, np.maximum(curvatures, floor), float(reach))
 
 
 def _window_size(n_dims: int) -> int:

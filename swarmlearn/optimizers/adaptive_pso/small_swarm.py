@@ -42,7 +42,8 @@ class SmallSwarm:
         return cls(domain, points[kept], at_rest, points[kept], losses[kept])
 
     def ask(self, turn: Turn) -> Floats:
-        position, own = self.position, self.best_position
+        position = self.position
+        own = self.best_position
         leader = own[self.leader : self.leader + 1].repeat(len(own), axis=0)
         points = position + new_velocities(
             self.velocity, leader - position, _INERTIA, _PULL, turn.rng, own - position
@@ -51,7 +52,8 @@ class SmallSwarm:
         return points
 
     def tell(self, turn: Turn, points: Floats, losses: Floats) -> None:
-        best, lowest = int(losses.argmin()), self.best_loss[self.leader]
+        best = int(losses.argmin())
+        lowest = self.best_loss[self.leader]
         self.n_stalled = 0 if losses[best] < lowest else self.n_stalled + len(points)
         self.leader = best if losses[best] <= lowest else self.leader
         replaced = losses <= self.best_loss
@@ -61,7 +63,8 @@ class SmallSwarm:
         lagging = losses >= lowest
         self.best_position[lagging] = self.best_position[self.leader]
         self.best_loss[lagging] = self.best_loss[self.leader]
-        self.velocity, self.position = points - self.position, points.copy()
+        self.velocity = points - self.position
+        self.position = points.copy()
         self.has_ended = self.n_stalled > _PATIENCE * self.domain.n_dims
 
 

@@ -124,7 +124,8 @@ def later_stage(
     # As in BIPOP-CMA-ES, their sizes and spreads are random, and mostly small.
     budget = max(int(total * rng.random() ** 2 / 2), SHORTEST * domain.n_dims)
     stage = _gaussian_stage(domain, min(budget, total), settings)
-    stage.origin, stage.radius = best, exp(rng.random() * log(_LEAST_RESTART_RADIUS))
+    stage.origin = best
+    stage.radius = exp(rng.random() * log(_LEAST_RESTART_RADIUS))
     if number % 2 == 0:
         stage.radius = sqrt(stage.radius)
         anywhere = domain.sample_uniform(1, rng)[0]

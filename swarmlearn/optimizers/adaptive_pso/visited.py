@@ -34,7 +34,9 @@ class Visited:
 
     def renew(self, points: Floats, rng: np.random.Generator) -> Floats:
         """Give the points without repeats. The last are left out if the space has too few."""
-        points, taken, repeats = np.array(self.domain.repair(points)), set(), []
+        points = np.array(self.domain.repair(points))
+        taken = set()
+        repeats = []
         for row, key in enumerate(self._keys(points)):
             if key in self.keys or key in taken:
                 repeats.append(row)
@@ -43,6 +45,10 @@ class Visited:
         if not repeats:
             return points
         neighbours = self._neighbours(points[repeats], rng)
+        if self.domain.is_combinatorial:  # Gains often need two changes at once, as in a swap.
+            firsts = rng.integers(len(_CHANGES), size=(len(repeats), 1))
+            order = (firsts - np.arange(len(_CHANGES))) % len(_CHANGES)
+            neighbours = np.take_along_axis(neighbours, order[:, :, None], axis=1)
         keys = self._keys(neighbours.reshape(-1, self.domain.n_dims))
         for place, row in enumerate(repeats):
             own_keys = keys[place * len(_CHANGES) : (place + 1) * len(_CHANGES)]
@@ -64,14 +70,15 @@ class Visited:
 
     def _neighbours(self, points: Floats, rng: np.random.Generator) -> Floats:
         """Change some variables: an integer by a step or two, and a category to any other."""
-        domain, shape = self.domain, (len(points), _CHANGES.sum())
+        domain = self.domain
+        shape = (len(points), _CHANGES.sum())
         tries = np.arange(len(_CHANGES)).repeat(_CHANGES)
-        rows, columns = (
-            np.arange(len(points))[:, None],
-            rng.integers(len(domain.discrete), size=shape),
-        )
-        j, old = domain.discrete[columns], domain.levels(points)[rows, columns]
-        counts, draws = domain.n_levels[j], rng.random(shape)
+        rows = np.arange(len(points))[:, None]
+        columns = rng.integers(len(domain.discrete), size=shape)
+        j = domain.discrete[columns]
+        old = domain.levels(points)[rows, columns]
+        counts = domain.n_levels[j]
+        draws = rng.random(shape)
         steps = np.where(draws < 0.5, -1, 1) * rng.geometric(0.7, shape)
         stepped = np.where((old + steps < 0) | (old + steps >= counts), old - steps, old + steps)
         other = (old + 1 + (draws * (counts - 1)).astype(np.int64)) % counts

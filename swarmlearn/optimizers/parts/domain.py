@@ -76,13 +76,15 @@ class Domain(Problem):
 
     def levels(self, points: Floats) -> Ints:
         """Give the level, from 0 up, of each discrete coordinate of each point."""
-        j, counts = self.discrete, self.n_levels[self.discrete]
+        j = self.discrete
+        counts = self.n_levels[self.discrete]
         cells = (points[..., j] - self.low[j]) * (counts / (2 * self.radius[j]))
         return np.asarray(np.minimum(np.maximum(cells, 0), counts - 1), np.int64)
 
     def at_levels(self, points: Floats, levels: Ints) -> Floats:
         """Copy points, with each discrete coordinate in the middle of the given level's cell."""
-        j, moved = self.discrete, points.copy()
+        j = self.discrete
+        moved = points.copy()
         moved[..., j] = self.low[j] + (levels + 0.5) * (2 * self.radius[j] / self.n_levels[j])
         return moved
 

@@ -54,7 +54,8 @@ class LocalFinish(Wrapper):
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
         self.optimizer.begin(run, points, losses)
-        domain, first_eval = Domain.from_problem(run.problem), run.state.n_evals - len(points)
+        domain = Domain.from_problem(run.problem)
+        first_eval = run.state.n_evals - len(points)
         schedule = LocalSchedule.start(domain, self.share, first_eval)
         run.state.memory = LocalFinishState(schedule, run.state.memory)
 
@@ -71,7 +72,8 @@ class LocalFinish(Wrapper):
         else:
             inner = _inner_state(state)
             self.optimizer.tell(inner, points, losses)
-            memory.inner, state.estimate = inner.memory, inner.estimate
+            memory.inner = inner.memory
+            state.estimate = inner.estimate
             state.stop_reason = inner.stop_reason
 
     def _ask(self, state: State, problem: Problem) -> Floats:
@@ -87,7 +89,8 @@ class LocalFinish(Wrapper):
 
 def _inner_state(state: State) -> State:
     """Show the wrapped optimizer its own memory, and a budget that ends before the last descent."""
-    inner, schedule = copy(state), state.memory.schedule
+    inner = copy(state)
+    schedule = state.memory.schedule
     inner.memory = state.memory.inner
     if state.last_eval is not None:
         inner.last_eval = state.last_eval - schedule.reserve(state)

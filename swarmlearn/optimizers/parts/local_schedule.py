@@ -61,7 +61,8 @@ class LocalSchedule:
         """Give the evaluations at the end of the budget that the population should not plan for."""
         if state.last_eval is None:
             return 0
-        n_dims, allowed = self.domain.n_dims, self.share * (state.last_eval - self.first_eval)
+        n_dims = self.domain.n_dims
+        allowed = self.share * (state.last_eval - self.first_eval)
         if allowed < descent_step_evals(n_dims):
             return 0
         fewest, most = _FINAL_EVALS
@@ -71,7 +72,8 @@ class LocalSchedule:
         """Give a local search's next points, or None if it is the population's turn."""
         if not self.share:
             return None
-        n_spent, reserve = state.n_evals - self.first_eval, self.reserve(state)
+        n_spent = state.n_evals - self.first_eval
+        reserve = self.reserve(state)
         is_final = state.evals_left is not None and state.evals_left <= reserve
         if is_final and not self.in_final_phase and self.search:
             self.search = self.search if self.search.loss <= state.best_loss else None
@@ -86,7 +88,8 @@ class LocalSchedule:
             is_due = is_final or (can_finish and n_spent >= self.next_refinement)
             random_share = 1.0 if constrained else _RANDOM_SHARE
             if is_due and state.best_loss < self.refined_loss:
-                self.next_refinement, self.refined_loss = _SPACING * n_spent, state.best_loss
+                self.next_refinement = _SPACING * n_spent
+                self.refined_loss = state.best_loss
                 self._descend(state.best_x, state.best_loss, bool(constrained))
                 if self.search is None:
                     self._scan(state)
@@ -108,7 +111,8 @@ class LocalSchedule:
                 self._end_search(state)
 
     def _end_search(self, state: State) -> None:
-        search, self.search = self.search, None
+        search = self.search
+        self.search = None
         if isinstance(search, CoordinateSearch):
             if not self._has_moved(search.x):
                 self._scan(state)

@@ -66,13 +66,15 @@ def least_distance(limits: LinearLimits) -> Step | None:
 
 def _by_dual_ascent(limits: LinearLimits, lowest: Floats, highest: Floats) -> Floats | None:
     """Maximise the Lagrange dual by L-BFGS-B. The box only clips, so memory is linear."""
-    n_limits, transposed = len(limits.least), limits.normals.T
+    n_limits = len(limits.least)
+    transposed = limits.normals.T
     needs = np.concatenate([limits.least, -limits.most])
     if (scale := needs.max(initial=0)) <= 0:
         return np.zeros(len(lowest))
     is_finite = np.isfinite(needs)
     needs = np.where(is_finite, needs / scale, 0.0)
-    lowest, highest = lowest / scale, highest / scale
+    lowest = lowest / scale
+    highest = highest / scale
 
     def step_at(weights: Floats) -> Floats:
         return np.asarray(transposed @ (weights[:n_limits] - weights[n_limits:])).clip(

@@ -68,7 +68,8 @@ class FeasibleSQP:
         steps = (points - self.x)[:, self.domain.continuous]
         best = losses.argmin()
         if self.loss == np.inf:
-            self.x, self.loss = points[0].copy(), float(losses[0])
+            self.x = points[0].copy()
+            self.loss = float(losses[0])
             self.done = self.loss >= INFEASIBLE
         elif self.gradient is None:
             usable = (losses < INFEASIBLE) & (np.abs(steps).max(axis=1) < _FD_STEP / _THIN)
@@ -78,8 +79,12 @@ class FeasibleSQP:
                 self.gradient = np.linalg.lstsq(steps[usable], changes, _THIN)[0]
         elif losses[best] < self.loss:
             self.gains = [*self.gains[-2:], self.loss - float(losses[best])]
-            self.x, self.loss, self.step = points[best].copy(), float(losses[best]), steps[best]
-            self.gradient, self.direction, self.n_misses = None, None, 0
+            self.x = points[best].copy()
+            self.loss = float(losses[best])
+            self.step = steps[best]
+            self.gradient = None
+            self.direction = None
+            self.n_misses = 0
         else:
             self.n_misses += 1
             self.done = self.n_misses >= _MAX_MISSES
@@ -106,7 +111,8 @@ class FeasibleSQP:
         # Where the Hessian is the identity, the step is the nearest allowed one to Newton's.
         curvatures, axes = np.linalg.eigh(self.hessian)
         root = axes / np.sqrt(np.maximum(curvatures, curvatures[-1] / _MAX_CONDITION))
-        newton, sides = -gradient @ root, normals @ root
+        newton = -gradient @ root
+        sides = normals @ root
         lengths = np.maximum(np.linalg.norm(sides, axis=1), np.finfo(np.float64).tiny ** 0.5)
         reached = sides @ newton
         gaps = (np.minimum(least, 0) - reached) / lengths, (np.maximum(most, 0) - reached) / lengths

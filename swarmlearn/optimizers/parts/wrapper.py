@@ -18,6 +18,11 @@ class Wrapper(Optimizer):
             raise ValueError("it must work by ask and tell")
         return optimizer
 
+    @property
+    def default_initializer(self) -> str:  # type: ignore[override]
+        """That of the wrapped optimizer."""
+        return self.optimizer.default_initializer
+
     def n_starts_for(self, problem: Problem, stopping: Stopping) -> int:
         return self.optimizer.n_starts_for(problem, stopping)
 

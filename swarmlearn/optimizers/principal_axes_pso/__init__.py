@@ -101,7 +101,7 @@ class RestartState:
 
 
 class PrincipalAxesPSO(Optimizer):
-    """The default of `~swarmlearn.minimize`: a swarm for rotated and ill-conditioned functions.
+    """A swarm for rotated and ill-conditioned functions without noise, whatever the budget.
 
     Particles move by the rule of `PSO`, with four changes.
 
