@@ -144,11 +144,12 @@ def test_groups_are_found_only_where_effects_add_up(function, groups):
 
 
 def test_searching_the_groups_apart_finds_what_searching_them_together_does_not():
-    def pairs(X):
-        return rastrigin(X[:, :6] + X[:, 6:] - 1) + rastrigin(X[:, :6] - 2 * X[:, 6:] + 0.4)
+    def blocks(X):
+        return sum(ellipsoid(X[:, first::6]) for first in range(6))
 
-    apart = median(pairs, 12, 12_000)
-    assert apart < median(pairs, 12, 12_000, optimizer=AdaptivePSO(grouping=False)) / 2
+    optimizer = AdaptivePSO(local_share=0)
+    assert search(blocks, 48, 5000, optimizer=optimizer).fun < 1e-3
+    assert search(blocks, 48, 5000, optimizer=optimizer.replace(grouping=False)).fun > 100
 
 
 def test_a_group_converges_although_local_searches_improve_the_others():
