@@ -94,6 +94,8 @@ def _is_misfit(predictor: Predictor, found: Estimate, chosen: Estimate) -> bool:
     if predictor.record.count_moves().max() < FEW_MOVES:
         return False
     structure, _, noise, *_ = chosen.candidate
+    if len(structure.na) > 1 and noise.is_on_output:
+        found = chosen  # With coupled outputs, the seedless search may be what missed something.
     is_long_arx = noise.method == "ARX" and structure.counts.max() > _INTRICATE + 1
     n_noise = sum(found.candidate.noise.orders)
     n_lags = found.candidate.structure.counts.max()
