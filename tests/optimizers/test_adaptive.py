@@ -100,7 +100,7 @@ def test_a_differential_swarm_shrinks_and_solves_a_rotated_ellipsoid():
     points = domain.sample_uniform(80, rng)
     swarm, sizes = DifferentialSwarm.start(domain, points, ellipsoid(5 * points), 10), []
     while not swarm.has_ended:
-        turn = Turn(rng, sum(sizes) / 15_000, 1, 0.0, False)
+        turn = Turn(rng, sum(sizes) / 15_000, 1, 0.0, False, True)
         sizes.append(len(points := swarm.ask(turn)))
         swarm.tell(turn, points, ellipsoid(5 * points))
     assert swarm.best_loss[0] < 1e-6
@@ -205,6 +205,27 @@ def test_a_swarm_grows_under_noise_but_not_before(monkeypatch):
     assert sizes[10] < 15 < 100 < max(sizes)
     monkeypatch.setattr(gaussian_swarm, "_GROWTH", 1)
     assert grown < median(noisy, 6, 4000, truth=sums) / 2
+
+
+def test_a_longer_search_under_noise_keeps_gaining():
+    rng = np.random.default_rng(0)
+    assert median(lambda X: sums(X) + rng.normal(size=len(X)), 4, 30_000, truth=sums) < 0.008
+
+
+def test_noise_does_not_raise_the_cost_of_a_search_without_limits():
+    rng = np.random.default_rng(0)
+    result = search(lambda X: sums(X) + 0.01 * rng.normal(size=len(X)), 4, None)
+    assert result.nfev < 45 * result.nit
+    assert sums(result.x) < 0.003
+
+
+def test_noise_is_noticed_on_integers():
+    rng = np.random.default_rng(0)
+    for seed in range(5):
+        noisy = Spy(lambda X: ((X - 1) ** 2).sum(axis=1) + rng.normal(size=len(X)))
+        result = search(noisy, 8, 3000, seed, integrality=True)
+        assert result.x.tolist() == [1] * 8
+        assert result.fun > min(noisy.values)
 
 
 def test_proportional_noise_does_not_stop_convergence():

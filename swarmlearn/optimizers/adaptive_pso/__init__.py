@@ -28,6 +28,7 @@ from swarmlearn.utils.storage import stored_as
 _GROUPING_SHARE = 0.15  # Of the first round's budget, at most.
 _LOCAL_SHARES = (0.25, 0.6)  # With quadratic models, and without.
 _CHECK_SPACING = 3  # The best point is scored again whenever the evaluations have grown this much.
+_EXHAUSTIBLE = 10_000  # Points. Without max_evals, a search has about time for so many.
 # Two values of one point differ only by rounding within these shares of it and of the first loss.
 _ROUNDING, _FIRST_ROUNDING = 1e-9, 1e-14
 
@@ -139,7 +140,7 @@ class AdaptivePSO(Optimizer):
         if self.grouping and not (is_small or Constrained.of(run.problem)):
             grouping = Grouping.start(domain, state, int(_GROUPING_SHARE * planned))
         visited = Visited(domain) if len(domain.discrete) else None
-        first_check = np.inf if is_small or not len(domain.continuous) else 0.0
+        first_check = np.inf if is_small or domain.size <= (total or _EXHAUSTIBLE) else 0.0
         state.memory = AdaptiveState(plan, local, grouping, visited, first_check)
         _note_visits(state, points, losses)
 

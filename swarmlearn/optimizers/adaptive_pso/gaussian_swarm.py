@@ -34,6 +34,7 @@ _NOTABLE_NOISE, _HEAVY_NOISE = 1e-3, 0.3
 _NOISE_RATE = 0.2  # Of the running mean of that share.
 _GROWTH = 1.1  # In each iteration under heavy noise,
 _FEWEST_ITERATIONS = 10  # while the budget has this many left.
+_MOST_UNLIMITED = 32  # Particles, without max_evals. A limit on iterations must bound the cost.
 
 
 @stored_as("gaussian_swarm")
@@ -118,12 +119,15 @@ class GaussianSwarm:
         steps = self.steps[order]
         self.centre = self.centre + weights.centre_weights @ steps
         self.survivors = positions[order[: self._n_pairs(turn)]]
+        before = distribution.mean_log_length
         distribution.update(self.whitened[order], steps, weights, 1 / sqrt(variance))
         if self.window:
             self._use_model(self.window, points[:n_particles], losses[:n_particles])
         if not turn.is_noisy:
             allowed = self.first_log_length - _COOLING * min(turn.progress, 1) ** 2
             distribution.size *= exp(min(allowed - distribution.mean_log_length, 0.0))
+        elif self.noise_share > _HEAVY_NOISE:  # A narrower swarm would see even less of the slope.
+            distribution.size *= exp(max(before - distribution.mean_log_length, 0.0))
         self._check_end(turn, lowest, highest)
 
     def _penalized(self, ranks: Ints, repairs: Floats) -> tuple[Ints, Floats]:
@@ -136,7 +140,8 @@ class GaussianSwarm:
 
     def _n_pairs(self, turn: Turn) -> int:
         n_particles = len(self.steps)
-        if self.noise_share <= _HEAVY_NOISE or n_particles >= max_particles(self.domain.n_dims):
+        most = max_particles(self.domain.n_dims) if turn.has_max_evals else _MOST_UNLIMITED
+        if self.noise_share <= _HEAVY_NOISE or n_particles >= most:
             return n_particles // 2
         has_time = turn.evals_left > _FEWEST_ITERATIONS * n_particles
         return ceil((_GROWTH if has_time else 1) * n_particles / 2)

@@ -135,7 +135,8 @@ class Plan:
         n_spent = state.n_evals - stage.begin
         progress = n_spent / stage.budget
         evals_left = stage.budget - n_spent
-        return Turn(state.rng, progress, evals_left, self.subspace.best_loss, self.is_noisy)
+        flags = self.is_noisy, state.last_eval is not None
+        return Turn(state.rng, progress, evals_left, self.subspace.best_loss, *flags)
 
     def _next_stage(self, state: State, evals_left: int | None) -> Stage:
         if state.n_evals >= self.subspace.end:

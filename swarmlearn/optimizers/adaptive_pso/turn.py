@@ -13,3 +13,4 @@ class Turn(NamedTuple):
     evals_left: int
     best_loss: float
     is_noisy: bool
+    has_max_evals: bool
