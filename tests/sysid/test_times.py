@@ -110,7 +110,8 @@ def test_dropped_rows_are_gaps_without_times_too():
     ],
 )
 def test_the_inputs_are_aligned_with_the_outputs(u):
-    assert_is_the_plant(fit(u, LOG[["level"]][:-3].tz_localize("UTC")), 0.01)
+    y = LOG[["level"]][:-3].tz_localize("UTC" if u.index.tz else None)
+    assert_is_the_plant(fit(u, y), 0.01)
 
 
 def test_uneven_times_are_resampled():
@@ -197,6 +198,8 @@ def test_a_stream_of_single_rows_finds_its_sample_time():
         (TIMES.to_series(), Y, "u holds only times"),
         (pl.Series(TIMES.to_numpy()), Y, "u holds only times"),
         (LOG.valve[:200], LOG.level[300:], "no times in common"),
+        (IN_BERLIN.valve, LOG.level, "times of u have a time zone"),
+        (LOG.valve, IN_BERLIN.level.rename(str), "times of y have a time zone"),
         (LOG.valve, Y[1:], "differ in length"),
         (LOG.valve.set_axis(TIMES.floor("5min")), Y, "times are too coarse"),
         (
@@ -212,6 +215,15 @@ def test_a_stream_of_single_rows_finds_its_sample_time():
 def test_a_log_that_cannot_be_read_names_the_cause(u, y, message):
     with pytest.raises(ValueError, match=message):
         ARX().fit(u, y)
+
+
+@pytest.mark.parametrize("names", [["t"], ["t", "p"]])
+def test_a_temperature_called_t_is_no_time(names):
+    step = np.repeat([0.0, 1.0], [5, 80])
+    y = pd.DataFrame({"t": lfilter([0, 0.1], [1, -0.9], step), "p": np.roll(step, 1) * step})
+    plant = ARX(random_state=0).fit(step, y[names])
+    assert plant.output_names_ == names
+    assert_allclose(plant.static_gains_, 1, rtol=1e-3)
 
 
 def test_a_pipeline_scores_under_metadata_routing():

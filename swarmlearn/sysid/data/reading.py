@@ -192,6 +192,11 @@ def _source(table: Any, u: Table, y: Table, step: float | None, where: str) -> S
             return Source(table, len(y.values))
         clocks, step = [u.times], 1.0
     first, last = clocks[0], clocks[-1]
+    if first.has_zone != last.has_zone:
+        raise ValueError(
+            f"The times of {'u' if first.has_zone else 'y'} have a time zone and the others have "
+            f"none{where}, so they cannot be aligned. Give both one, as with tz_localize."
+        )
     u_rows = Rows(first.offsets + (first.origin - last.origin), u.values)
     return Source(table, len(y.values), last, resample(u_rows, Rows(last.offsets, y.values), step))
 

@@ -11,6 +11,9 @@ from swarmlearn.utils.arrays import Floats
 
 _TIME_NAME = re.compile(r"t$|t[ _]*[(\[]|(?i:(date_?)?time(stamp)?([^a-z]|$)|seconds$|minutes$)")
 _LIKE_A_TIME = re.compile(r"\s*\d+[-/.:]\w+[-/.:]\d|\s*\d+:\d\d")
+_WITH_A_ZONE = re.compile(r":\d\d[.\d]*(Z|[+-]\d)")
+# Between a clock's long and short steps. Those of a response that settles differ by more.
+_MOST_UNEVEN = 15
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -23,6 +26,7 @@ class Times(NamedTuple):
     """In seconds for dates and durations, and else in the user's own unit."""
     labels: Any = None
     """The times as the user holds them. None if they are only the numbers of rows."""
+    has_zone: bool = False
 
 
 def split_times(table: Any, label: str, signals: list[str]) -> tuple[Any, Times | None]:
@@ -40,9 +44,8 @@ def split_times(table: Any, label: str, signals: list[str]) -> tuple[Any, Times 
             continue
         if (times := _parse(table[name], f"Column {name!r} of {label}")) is None:
             continue
-        steps = np.diff(times.offsets)
-        if not is_number or 2 * abs(np.nansum(np.sign(steps))) >= len(steps):  # Mostly in order.
-            others = [other for other in table.columns if other != name]
+        others = [other for other in table.columns if other != name]
+        if not is_number or (others and _ticks_like_a_clock(times.offsets)):
             if not others:
                 raise ValueError(f"{label} holds only times, and no signal.")
             return table[others], times
@@ -59,6 +62,15 @@ def with_index(values: Floats, table: Any, names: list[str], times: Times | None
     if values.ndim == 1:
         return pd.Series(values, table.index, name=names[0])
     return pd.DataFrame(values, table.index, names)
+
+
+def _ticks_like_a_clock(values: Floats) -> bool:
+    """Tell a column of times from a signal of the same name, such as a temperature called t."""
+    steps = np.diff(values[np.isfinite(values)])
+    if not steps.any():
+        return not len(steps)
+    short, long = np.quantile(abs(steps[steps != 0]), [0.1, 0.75])
+    return bool(2 * abs(np.sign(steps).sum()) >= len(steps) and long < _MOST_UNEVEN * short)
 
 
 def _is_temporal(column: Any) -> bool:
@@ -91,12 +103,14 @@ def _parse(column: Any, subject: str) -> Times | None:
     """Read times from a column of numbers, dates, durations or text. Return None for all else."""
     has_zone = getattr(column.dtype, "tz", None) is not None
     values = stamps = np.asarray(column, "datetime64[ns]" if has_zone else None)  # In UTC.
+    has_zone |= getattr(column.dtype, "time_zone", None) is not None  # As polars calls it.
     if values.dtype.kind in "OUT":
         first = next((value for value in values if value is not None and value == value), None)
         is_text = isinstance(first, str) and _LIKE_A_TIME.match(first)
         if not (is_text or isinstance(first, date | time | timedelta)):
             return None
         stamps = np.array([_since_epoch(value, subject) for value in values], "timedelta64[us]")
+        has_zone = bool(_WITH_A_ZONE.search(str(first)))
     if stamps.dtype.kind not in "mMiuf" or not len(stamps):
         return None
     if not (is_known := stamps == stamps).any():
@@ -105,9 +119,8 @@ def _parse(column: Any, subject: str) -> Times | None:
     if stamps.dtype.kind in "iuf":
         return Times(np.asarray(stamps - origin, float), float(origin), values)
     second = np.timedelta64(1, "s")
-    return Times(
-        (stamps - origin) / second, float((origin - np.zeros_like(origin)) / second), values
-    )
+    since_epoch = float((origin - np.zeros_like(origin)) / second)
+    return Times((stamps - origin) / second, since_epoch, values, has_zone)
 
 
 def _since_epoch(value: Any, subject: str) -> timedelta | None:
