@@ -341,7 +341,6 @@ def test_a_budget_that_is_raised_on_resuming_is_used_well():
         {"max_evals": 400, "integrality": True},
         {"max_evals": 600, "constraints": LinearConstraint([1, 1, 1, 1], 1, 1)},
     ],
-    ids=str,
 )
 def test_every_part_of_its_memory_is_stored_as_plain_data(options):
     def function(X):
