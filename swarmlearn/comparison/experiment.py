@@ -68,7 +68,7 @@ def compare(
 
     Returns
     -------
-    Comparison
+    swarmlearn.comparison.Comparison
         The results, their medians, ranks and p-values. Print it for a table, and pass it to
         `swarmlearn.plot.convergence` for curves.
 

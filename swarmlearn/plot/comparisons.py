@@ -24,7 +24,7 @@ def convergence(
 
     Parameters
     ----------
-    comparison : Comparison
+    comparison : swarmlearn.comparison.Comparison
         What `~swarmlearn.compare` returned.
     problems : str, list of str or None, default=None
         The names of the problems to show. None shows all.

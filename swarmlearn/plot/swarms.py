@@ -36,6 +36,8 @@ class Diversity:
         The distance after each iteration.
     """
 
+    population: Callable[[Any], ArrayLike] | None = None  # For a stored one that lacks it.
+
     def __init__(self, population: Callable[[Any], ArrayLike] | None = None) -> None:
         self.population = population
         self.curve: list[float] = []

@@ -414,7 +414,7 @@ class ARX(RegressorMixin, ComponentEstimator):  # type: ignore[misc]
 
         Returns
         -------
-        Comparison
+        swarmlearn.sysid.Comparison
             The measured outputs, both predictions, and their fits.
         """
         model = self._fitted().model

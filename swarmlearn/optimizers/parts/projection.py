@@ -7,6 +7,7 @@ from scipy.optimize import Bounds, minimize, nnls
 from scipy.sparse import issparse
 
 from swarmlearn.core import Floats, LinearLimits
+from swarmlearn.utils.blas import one_blas_thread
 
 _CONTRADICTION = 1e-10  # The residual at which a step is 1e5 times as long as the largest gap.
 _LARGEST_MULTIPLIER = 1e4  # In units of the largest gap. Only a contradiction needs more.
@@ -64,6 +65,7 @@ def least_distance(limits: LinearLimits) -> Step | None:
     return Step(-factor * residual[:-1], factor * (weights[:n_limits] - weights[n_limits:]))
 
 
+@one_blas_thread  # Or L-BFGS-B waits for threads at every step, for long on a busy machine.
 def _by_dual_ascent(limits: LinearLimits, lowest: Floats, highest: Floats) -> Floats | None:
     """Maximise the Lagrange dual by L-BFGS-B. The box only clips, so memory is linear."""
     n_limits = len(limits.least)

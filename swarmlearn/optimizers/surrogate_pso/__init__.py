@@ -14,6 +14,7 @@ from swarmlearn.core import Floats, Optimizer, Problem, Run, State, Stopping
 from swarmlearn.kernels.swarm.state import PSOParams, Swarm
 from swarmlearn.optimizers.surrogate_pso.gaussian_process import Posterior, fit_hyperparameters
 from swarmlearn.utils.arrays import Ints
+from swarmlearn.utils.blas import one_blas_thread
 from swarmlearn.utils.storage import stored_as
 
 _STARTS_FOR_A_PARTICLE = 3  # A dozen random points give the first model something to fit.
@@ -107,6 +108,7 @@ class SurrogatePSO(Optimizer):
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
         run.state.memory = SurrogateState.start(run.problem, points, losses)
 
+    @one_blas_thread  # On matrices this small, threads only wait for each other.
     def ask(self, state: State) -> Floats:
         memory: SurrogateState = state.memory
         points, categorical = memory.points, memory.categorical
