@@ -37,8 +37,12 @@ RELEARNED |= {"stream_from_nothing", "young_stream"}
 # Format 1's cooperative swarm had other directions and another default penalty.
 SEARCHED_ANOTHER_WAY = {"mlp_classifier", "mlp_regressor", "named_columns", "two_targets"}
 SEARCHED_ANOTHER_WAY |= {"model_instance", "arx_network"}
-# These go on with a fresh fit, by another refinement than format 1's. Only its outcome is fixed.
-FITTED_ANEW = {"arx_two_outputs", "unfitted_arx"}
+# These go on with a fresh fit, by another refinement than format 1's. It must fit no worse, and
+# only these values may differ. The lags of the first are nearly collinear, so its weights are free.
+FITTED_ANEW = {
+    "arx_two_outputs": {"standard_errors_", "coef_", "intercept_"},
+    "unfitted_arx": {"standard_errors_"},
+}
 PUBLIC = ["", ".core", ".optimizers", ".initializers", ".models", ".backends", ".search"]
 PUBLIC += [".sysid", ".plot"]
 
@@ -78,10 +82,11 @@ def test_a_stored_file_opens_whole_and_goes_on(path, file):
     expected = recorded(path, f"{name}.continued.npz")
     actual = cases.outputs(cases.go_on(name, stored))
     if name in FITTED_ANEW:
-        assert_same(
-            actual, {key: expected[key] for key in ("static_gains_", "delays_")}, 1e-2, 1e-2
-        )
-        assert (actual["free_run_fit_"] > expected["free_run_fit_"] - 0.1).all()
+        fits = {"free_run_fit_", "one_step_fit_", "held_out_fit_"}
+        assert all((actual[key] > expected[key] - 0.1).all() for key in fits)
+        assert_same(actual, {"predictions": expected["predictions"]}, 1e-2, 0.1)
+        others = expected.keys() - fits - {"predictions"} - FITTED_ANEW[name]
+        assert_same(actual, {key: expected[key] for key in others}, 1e-2, 1e-2)
     elif name not in SEARCHED_ANOTHER_WAY:
         assert_same(actual, expected, 1e-2, 1e-2)
     elif name == "arx_network":

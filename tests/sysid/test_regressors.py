@@ -110,10 +110,10 @@ def test_a_network_learns_an_even_effect(refine):
     assert not plant.is_linear_
     assert plant.delays_.tolist() == [[4]]
     free_run = relative_error(plant.simulate(u[800:], u[:800], y[:800]), y[800:])
-    assert free_run < (0.7 if refine is True else 0.1)  # Only feedback can carry this effect on.
+    assert free_run < (0.5 if refine is True else 0.1)  # Only feedback can carry this effect on.
     # The noise alone is 0.01. One step ahead it counts twice, so a free run can be better.
     one_step = relative_error(plant.forecast(u, y, 1)[800:], y[800:])
-    assert one_step < (1.2 * free_run if refine is True else 0.02)
+    assert one_step < (min(1.2 * free_run, 0.33) if refine is True else 0.02)
     assert "Nonlinear ARX" in plant.summary()
     with pytest.raises(ValueError, match="needs a linear model"):
         plant.to_scipy()
