@@ -23,6 +23,7 @@ SEEDS, NETWORK_SEEDS = range(3), range(5)
 HALVED = "hair_dryer", "gas_furnace", "robot_arm", "cd_player_arm", "evaporator"
 HALVED += "cascaded_tanks", "industrial_dryer", "tclab"
 SPLITS = {"exchanger": 3000, "flutter": 512, "cstr": 5000, "steamgen": 6400}
+OTHER_SPLITS = 0.4, 0.6  # The shares of a record to fit on.
 N_PAST = 50  # The samples that start a network's run, as is usual for these records.
 
 
@@ -40,23 +41,30 @@ def n4sid(u, y, split):
     return max(runs, key=lambda run: percent_fit(y[30:split], run[30:split]).mean())[split:]
 
 
+def all_records(folder):
+    for part, names in ("plants", HALVED), ("logs", SPLITS):
+        for name in names:
+            yield name, *measured_plant(folder / part, name)
+
+
+def fits(u, y, split, seeds):
+    """Give the fits after the split: of least squares, of N4SID, and of ARX for each seed."""
+    past = u[:split], y[:split]
+    models = [least_squares_by_bic(*past), *(ARX(random_state=s).fit(*past) for s in seeds)]
+    plain, *ours = (model.simulate(u[split:], *past) for model in models)
+    return [percent_fit(y[split:], run).mean() for run in (plain, n4sid(u, y, split), *ours)]
+
+
 def linear(folder):
-    print_header("Record", "Least squares", "N4SID", "ARX", "Spread of seeds", "Gain")
-    records = [(name, *measured_plant(folder / "plants", name)) for name in HALVED]
-    records += [(name, *measured_plant(folder / "logs", name)) for name in SPLITS]
-    for name, u, y in records:
-        split = SPLITS.get(name, len(u) // 2)
-        past = u[:split], y[:split]
-        models = [least_squares_by_bic(*past), *(ARX(random_state=s).fit(*past) for s in SEEDS)]
-        runs = [n4sid(u, y, split), *(model.simulate(u[split:], *past) for model in models)]
-        subspace, plain, *ours = (percent_fit(y[split:], run).mean() for run in runs)
-        cells = (
-            plain,
-            subspace,
-            np.median(ours),
-            np.ptp(ours),
-            np.median(ours) - max(plain, subspace),
-        )
+    labels = "Least squares", "N4SID", "ARX", "Spread of seeds", "Gain"
+    print_header("Record", *labels, *(f"Gain at {share:.0%}" for share in OTHER_SPLITS))
+    for name, u, y in all_records(folder):
+        plain, subspace, *ours = fits(u, y, SPLITS.get(name, len(u) // 2), SEEDS)
+        cells = [plain, subspace, np.median(ours), np.ptp(ours)]
+        cells.append(np.median(ours) - max(plain, subspace))
+        for share in OTHER_SPLITS:
+            *peers, fit = fits(u, y, int(share * len(u)), [0])
+            cells.append(fit - max(peers))
         print_row(name, *(f"{cell:.1f}" for cell in cells))
 
 

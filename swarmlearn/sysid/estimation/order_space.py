@@ -43,10 +43,10 @@ class OrderSpace:
     def around(self, points: Ints, distance: int) -> "OrderSpace":
         return self.between(points - distance, points + distance)
 
-    def of_order(self, order: int) -> "OrderSpace":
-        """Narrow it to outputs that read ``order`` lags of their own, and no more of an input."""
+    def of_order(self, order: int, is_coupled: bool = False) -> "OrderSpace":
+        """Narrow it to ``order`` lags of the own output, or of all, and no more of an input."""
         low, high = self.low.copy(), self.high.copy()
-        low[:, self.na] = high[:, self.na] = order * np.eye(len(low), dtype=np.int64)
+        low[:, self.na] = high[:, self.na] = order * (np.eye(len(low), dtype=bool) | is_coupled)
         low[:, self.nb] = 1
         high[:, self.nb] = order
         return self.between(low, high)

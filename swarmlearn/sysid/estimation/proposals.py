@@ -52,13 +52,24 @@ def proposals(
     gains = losses(point[None]) - losses(options)
     for row in np.argsort(-gains)[: _TRIES if is_single else 1]:
         if gains[row] > (-price / 2 if is_single else 0):
-            points[output] = options[row]
-            changed = space.split(points.copy())
             fitted = gram.fit(output, near.split(options[[row]]))[0].weights[0]
-            weights = _widened(equations.weights, space.largest.max_lag + 1)
-            weights[output] = _widened(fitted, space.largest.max_lag + 1)
-            moved = Equations(weights, equations.intercept).up_to(changed.max_lag)
-            yield best.candidate._replace(structure=changed, equations=moved)
+            intercept = equations.intercept[output]
+            yield with_equation(space, best.candidate, output, options[row], fitted, intercept)
+
+
+def with_equation(
+    space: OrderSpace, candidate: Candidate, output: int, point: Ints, row: Floats, intercept: float
+) -> Candidate:
+    """Replace one output's equation by that with the structure ``point`` and weights ``row``."""
+    points = space.join(candidate.structure)
+    points[output] = point
+    structure = space.split(points)
+    weights = _widened(candidate.equations.weights, space.largest.max_lag + 1)
+    weights[output] = _widened(row, space.largest.max_lag + 1)
+    intercepts = candidate.equations.intercept.copy()
+    intercepts[output] = intercept
+    equations = Equations(weights, intercepts).up_to(structure.max_lag)
+    return candidate._replace(structure=structure, equations=equations)
 
 
 def _linearized(predictor: Predictor, best: Estimate, output: int, near: OrderSpace) -> LaggedGram:

@@ -68,14 +68,15 @@ def refine(record: Record, given: Start, initial: InitialModel, is_forced: bool)
     places = [True] * (not initial.is_unstable) + [False] * (not is_open_loop)
     found = [selection.search(groups, is_on_output) for is_on_output in places]
     plain = pem.evaluate(predictor, Candidate(*given, NoiseModel.white(n_outputs, False)))
-    rivals = [plain] * (not is_forced) + [selection.challenged(each, searched) for each in found]
+    rivals = [plain] * (not is_forced)
+    rivals += [selection.recoupled(selection.challenged(each, searched)) for each in found]
     if structure.nb.any():  # A noise model can explain any single step away, but should not.
         rivals = [each for each in rivals if each.candidate.structure.nb.any()] or rivals
     chosen = min(rivals, key=selection.criterion)
     best, color = chosen.candidate, found[0].candidate.noise
     if is_open_loop and _is_misfit(predictor, found[0], chosen):
         whole = Predictor(_excerpt(record, structure, start, _MAX_JACOBIAN, SEARCH_SAMPLES), start)
-        best = averaged(Selection(whole, space), best, found[0].candidate[:2], groups)
+        best = averaged(Selection(whole, space), best, found[0].candidate[:2], groups[0])
     has_terms = best.structure.counts.any() or structure.counts.any()
     if best is plain.candidate or not (is_forced or has_terms):
         refined = _kept(record, given, initial)

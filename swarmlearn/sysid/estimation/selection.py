@@ -10,8 +10,8 @@ from swarmlearn.sysid.estimation import prediction_error as pem
 from swarmlearn.sysid.estimation.integrators import has_slow_pole
 from swarmlearn.sysid.estimation.order_space import OrderSpace
 from swarmlearn.sysid.estimation.prediction_error import Candidate, Estimate
-from swarmlearn.sysid.estimation.proposals import proposals
-from swarmlearn.sysid.estimation.starts import Start
+from swarmlearn.sysid.estimation.proposals import proposals, with_equation
+from swarmlearn.sysid.estimation.starts import Start, coupled_starts
 from swarmlearn.sysid.model.equations import Equations
 from swarmlearn.sysid.model.noise import NoiseModel
 from swarmlearn.sysid.model.predictor import Predictor
@@ -118,6 +118,25 @@ class Selection:
             return best
         final = self.with_best_noise(rival)
         return final if final is rival else self.with_best_structure(final)
+
+    def recoupled(self, best: Estimate) -> Estimate:
+        """Try, for each of several outputs, an equation of low order that reads all of them."""
+        record, space, before = self.predictor.record, self.space, best
+        if record.n_outputs == 1 or not best.candidate.noise.is_on_output:
+            return best
+        run = record._replace(signals=best.prediction.run)
+        fits = coupled_starts(run, self.predictor.start, space, best.candidate.structure)
+        for i in np.flatnonzero(space.is_searched).tolist() if fits else ():
+            changed = [
+                with_equation(space, best.candidate, i, space.join(s)[i], rows[i], intercepts[i])
+                for s, (rows, intercepts) in fits
+            ]
+            start = min(map(self._evaluate, changed), key=self.criterion)
+            if (
+                space.join(start.candidate.structure) != space.join(best.candidate.structure)
+            ).any():
+                best = self._better(best, start)
+        return best if best is before else self.with_best_structure(best)
 
     def with_best_plant(self, best: Estimate, starts: list[list[Start]]) -> Estimate:
         """Try the best start of each group with this noise model, and then nearby structures."""

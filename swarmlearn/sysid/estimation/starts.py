@@ -41,6 +41,25 @@ def starts(
     return [[(s, gram.equations(s).up_to(s.max_lag)) for s, gram in group] for group in groups]
 
 
+def coupled_starts(run: Record, start: int, space: OrderSpace, structure: Structure) -> list[Start]:
+    """Fit each low order, with every output in every equation, to a free run from ``start`` on.
+
+    Many lags of the inputs can stand in for another output, and no small change leads away from
+    that. The free run of such a fit has no noise, and so shows the coupling.
+    """
+    samples = run.samples(start + max(structure.na.max(), *_LOW_ORDERS))
+    if len(samples) < _SAMPLES_PER_LAG * len(run.signals) * max(_LOW_ORDERS):
+        return []
+    gram = LaggedGram.of(run, space.candidate_lags, samples)
+    fits = []
+    for order in _LOW_ORDERS:
+        narrow = space.of_order(order, is_coupled=True)
+        points = np.hstack([narrow.smallest.counts, structure.delay])
+        coupled = narrow.split(gram.select_by_bic(narrow, points, penalty=1))
+        fits.append((coupled, gram.equations(coupled)))
+    return fits
+
+
 def _views(record: Record, space: OrderSpace) -> Iterator[Record]:
     """Give the record, and versions of it with less noise."""
     yield record
