@@ -147,6 +147,14 @@ def test_the_peaks_of_a_nonlinearity_are_not_spikes(power):
     assert not len(ARX(regressor=PSOMLPRegressor(), random_state=0).fit(u, y).outliers_)
 
 
+def test_spare_lags_that_the_user_gave_are_no_sign_of_a_misfit():
+    u = levels(600, 1)[:, 0]
+    for seed in range(3):
+        drift = lfilter([0.03], [1, -0.98], np.random.default_rng(seed).normal(size=600))
+        plant = ARX(2, 8, 1, random_state=0).fit(u, lfilter([0, 0.1], [1, -0.9], u) + drift)
+        assert "Box-Jenkins" in plant.summary()
+
+
 def test_a_networks_penalty_is_chosen_by_free_runs():
     u = levels(1200, 1)[:, 0]
     clean = lfilter([0, 0.1], [1, -0.9], u)

@@ -74,7 +74,7 @@ def refine(record: Record, given: Start, initial: InitialModel, is_forced: bool)
         rivals = [each for each in rivals if each.candidate.structure.nb.any()] or rivals
     chosen = min(rivals, key=selection.criterion)
     best, color = chosen.candidate, found[0].candidate.noise
-    if is_open_loop and _is_misfit(predictor, found[0], chosen):
+    if is_open_loop and _is_misfit(selection, found[0], chosen):
         whole = Predictor(_excerpt(record, structure, start, _MAX_JACOBIAN, SEARCH_SAMPLES), start)
         best = averaged(Selection(whole, space), best, found[0].candidate[:2], groups[0])
     has_terms = best.structure.counts.any() or structure.counts.any()
@@ -90,8 +90,9 @@ def _is_too_short(record: Record, structure: Structure, start: int) -> bool:
     return bool(len(record.samples(start)) < 2 * n_parameters)
 
 
-def _is_misfit(predictor: Predictor, found: Estimate, chosen: Estimate) -> bool:
+def _is_misfit(selection: Selection, found: Estimate, chosen: Estimate) -> bool:
     """Tell if the plant seems to lie outside the model set. A step test cannot show that."""
+    predictor, space = selection.predictor, selection.space
     if predictor.record.count_moves().max() < FEW_MOVES:
         return False
     structure, _, noise, *_ = chosen.candidate
@@ -100,8 +101,11 @@ def _is_misfit(predictor: Predictor, found: Estimate, chosen: Estimate) -> bool:
     is_long_arx = noise.method == "ARX" and structure.counts.max() > _INTRICATE + 1
     n_noise = sum(found.candidate.noise.orders)
     n_lags = found.candidate.structure.counts.max()
-    is_intricate = n_noise > _INTRICATE or (n_noise > 0 and n_lags > _INTRICATE + 1)
-    return is_long_arx or is_intricate or misses_something(predictor, found)
+    is_long = is_long_arx or (n_noise > 0 and n_lags > _INTRICATE + 1)
+    # Orders that the user gave say nothing of the plant.
+    least, most = space.smallest, space.largest
+    is_long = is_long and bool((least.na < most.na).any() or (least.nb < most.nb).any())
+    return is_long or n_noise > _INTRICATE or misses_something(predictor, found)
 
 
 def unrefined(given: Start, initial: InitialModel) -> Refined:
