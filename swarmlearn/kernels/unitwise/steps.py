@@ -325,7 +325,7 @@ def train_units(
             continue
         rows.step[1] = rows.known.slots[index]
         if rows.step[1] < 0:
-            _prepare(rows, work.unit.weights[None])
+            _prepare(rows, work.unit.weights[None, :])  # Numba 0.61 lacks a bare [None].
         run_step(tasks, rows, work.unit, EXPAND)
         sweep.choose_subspace(plan, work, index, sums[2:], sums[0])
         _prepare(rows, work.unit.basis)
