@@ -56,6 +56,11 @@ class Record(NamedTuple):
         return int(np.diff(self.boundaries).max())
 
     @property
+    def firsts(self) -> Ints:
+        """For each sample, the first sample of its experiment."""
+        return np.repeat(self.boundaries[:-1], np.diff(self.boundaries))
+
+    @property
     def is_measured(self) -> Flags:
         return np.ones(self.y.shape, bool) if self.skipped is None else ~self.skipped
 

@@ -20,15 +20,14 @@ from swarmlearn.sysid.estimation.prediction_error import Candidate, Estimate
 from swarmlearn.sysid.estimation.regularization import regularized_least_squares
 from swarmlearn.sysid.estimation.selection import Selection
 from swarmlearn.sysid.estimation.starts import Start
-from swarmlearn.sysid.model.equations import BARELY_STABLE
+from swarmlearn.sysid.model.equations import BARELY_STABLE, SETTLING_TIME
 from swarmlearn.sysid.model.noise import NoiseModel
 from swarmlearn.sysid.model.predictor import Predictor
 from swarmlearn.sysid.model.structure import Structure
 
 _STEPS = 8  # Of a fit of the free run. It gains little more later, and mostly from the noise.
 _DRIFT_RATE = 0.02  # Of the running mean that some fits leave out of their errors.
-_SETTLING_TIME = 5  # In time constants. The record must hold that of the slowest pole allowed.
-_FADING_TIME = 2  # The same, for a plant that is lightly damped in every fit.
+_FADING_TIME = 2  # In place of SETTLING_TIME, for a plant that is lightly damped in every fit.
 _FAR_WORSE = 0.7  # In deviance for each sample: twice the best fit's mean square error.
 _LONG_ORDER = 30  # Of the regularised fit. Its prior has faded by then.
 _MOST_TERMS = 180  # In an equation of that fit, whose time grows with their cube.
@@ -63,7 +62,7 @@ def averaged(selection: Selection, best: Candidate, compact: Start, rich: list[S
     mean = np.mean([run.prediction.run[: record.n_outputs] for run in members], axis=0)
     target = record.with_outputs(np.where(predictor.is_predicted, mean, record.y))
     towards_mean = Predictor(target._replace(skipped=None), predictor.start)
-    rings = _rings(ours, length, _SETTLING_TIME)
+    rings = _rings(ours, length, SETTLING_TIME)
     if not rings and _miss(_free_run(towards_mean, best[:2]), ours) < _CLOSE:
         return best
     # The long fit may have more lags than the user allows.
@@ -82,7 +81,7 @@ def _members(predictor: Predictor, runs: list[Estimate]) -> list[Estimate]:
     """Keep the good fits that do not ring. If those are all poor, let the ringing last longer."""
     length, margin = predictor.record.longest_experiment, _FAR_WORSE * predictor.counts.sum()
     lowest = min(run.deviance for run in runs)
-    settled = [run for run in runs if not _rings(run, length, _SETTLING_TIME)]
+    settled = [run for run in runs if not _rings(run, length, SETTLING_TIME)]
     if (reached := min((run.deviance for run in settled), default=np.inf)) < lowest + 2 * margin:
         return [run for run in settled if run.deviance < reached + margin]
     good = (run for run in runs if run.deviance < lowest + margin)
@@ -97,7 +96,7 @@ def _miss(to_mean: Estimate, to_record: Estimate) -> float:
 def _rings(run: Estimate, n_samples: int, time_constants: float) -> bool:
     """Tell if an oscillation outlasts the record. It may lie where the inputs never excited it."""
     poles = run.candidate.equations.poles()
-    is_fast = abs(np.angle(poles)) * n_samples > 2 * np.pi * _SETTLING_TIME
+    is_fast = abs(np.angle(poles)) * n_samples > 2 * np.pi * SETTLING_TIME
     return bool((abs(poles[is_fast]) > 1 - time_constants / n_samples).any())
 
 
@@ -120,7 +119,7 @@ def _free_run_fits(selection: Selection, group: list[Start]) -> Iterator[Start]:
     # Up to twice the start's time constant. Slower poles are easily spent on the disturbances.
     usual = group[0][1].stabilized().spectral_radius() ** 0.5
     options = [(white, usual), (drifting, max(usual, 1 - _DRIFT_RATE / 2))]
-    if (slowest := 1 - _SETTLING_TIME / length) > usual:
+    if (slowest := 1 - SETTLING_TIME / length) > usual:
         options.append((white, slowest))
     for noise, radius in options:
         start = selection.best_start(

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from swarmlearn.sysid.model.equations import BARELY_STABLE, Equations
+from swarmlearn.sysid.model.equations import BARELY_STABLE, SETTLING_TIME, Equations
 from swarmlearn.sysid.model.structure import Structure
 from swarmlearn.utils.arrays import Floats
 
 _SIGNIFICANT = 2.5  # Standard errors. An integrator's own estimate lies farther once in a hundred.
-_SLOW = 5  # A record of more time constants than this shows the plant to settle.
 _NEWTON_STEPS = 4  # One is exact for a single output, whose A(1) is linear in the weights.
 
 
 def has_slow_pole(equations: Equations, n_samples: int) -> bool:
     """Tell if a pole lies so near 1 that a record of this length does not show it settle."""
-    return bool((abs(equations.poles() - 1) * n_samples < _SLOW).any())
+    return bool((abs(equations.poles() - 1) * n_samples < SETTLING_TIME).any())
 
 
 def with_integrator(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swarmlearn.sysid.data.record import FEW_MOVES, MSE_FLOOR, Record
+from swarmlearn.sysid.data.record import FEW_MOVES, Record
 from swarmlearn.sysid.estimation import least_squares
 from swarmlearn.sysid.estimation import prediction_error as pem
 from swarmlearn.sysid.estimation.averaging import averaged
@@ -14,19 +14,14 @@ from swarmlearn.sysid.estimation.integrators import has_slow_pole, with_integrat
 from swarmlearn.sysid.estimation.prediction_error import Candidate, Estimate
 from swarmlearn.sysid.estimation.selection import MAX_NOISE_ORDER, Selection
 from swarmlearn.sysid.estimation.starts import Start, starts
-from swarmlearn.sysid.estimation.validation import held_out_fit, misses_something
+from swarmlearn.sysid.estimation.validation import held_out_fit, leaves_nothing, misses_something
 from swarmlearn.sysid.model.equations import Equations
 from swarmlearn.sysid.model.noise import NoiseModel
 from swarmlearn.sysid.model.predictor import Predictor
 from swarmlearn.sysid.model.structure import Structure
-from swarmlearn.sysid.reports.diagnostics import correlate_errors
 from swarmlearn.utils.arrays import Floats
 
-_TESTED_LAGS = 10  # Sensor noise and bias both show within them.
-_TEST_LEVEL = 0.01  # For all the tests together. A false alarm only costs time.
-_PLAIN_ORDER = 2  # An equation with more lags of a signal may be modelling its noise with them.
 _INTRICATE = 3  # Coefficients of the noise. More may be describing what the plant misses.
-_TELLING_MOVES = 30  # Of an input. With fewer, the tests pass a biased model too.
 _MAX_SAMPLES = 50_000  # In the final fit. It bounds the time that a long record takes.
 _SHORTEST_SEGMENT = 1500  # Of an excerpt. In short ones, initial states pass for slow poles.
 _MAX_JACOBIAN = 4_000_000  # Values in the final fit, which is 32 MB.
@@ -51,7 +46,7 @@ def refine(record: Record, given: Start, initial: InitialModel, is_forced: bool)
     structure = given[0]
     if not structure.counts.any() and not initial.space.is_searched.any():
         return unrefined(given, initial)
-    if not is_forced and _leaves_nothing(record, *given):
+    if not is_forced and leaves_nothing(record, *given):
         return _kept(record, given, initial)
     space, n_outputs = initial.space, record.n_outputs
     start = max(space.largest.max_lag, MAX_NOISE_ORDER)
@@ -114,20 +109,6 @@ def unrefined(given: Start, initial: InitialModel) -> Refined:
     is_kept = initial.is_unstable or not initial.space.is_searched.any()
     unknown = np.full(len(structure.na), np.nan)
     return Refined(structure, equations if is_kept else equations.stabilized(), unknown)
-
-
-def _leaves_nothing(record: Record, structure: Structure, equations: Equations) -> bool:
-    """Tell if the equation errors are white and independent of the inputs, so that ARX is right."""
-    errors = equations.errors(record) * record.is_measured
-    if errors.var(axis=1).max() < MSE_FLOOR:
-        return True
-    is_plain = structure.counts.max() <= _PLAIN_ORDER and structure.na.diagonal().all()
-    if not is_plain or record.count_moves().max() < _TELLING_MOVES:
-        return False
-    excerpt = record.with_outputs(errors).most_excited(SEARCH_SAMPLES, structure.max_lag)
-    tests = correlate_errors(excerpt, structure.max_lag, _TESTED_LAGS)
-    p_values = np.r_[tests.whiteness_p, tests.independence_p.ravel()]
-    return bool(p_values.min() * len(p_values) > _TEST_LEVEL)
 
 
 def _excerpt(record: Record, structure: Structure, start: int, values: int, most: int) -> Record:

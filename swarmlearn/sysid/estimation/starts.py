@@ -64,7 +64,7 @@ def _views(record: Record, space: OrderSpace) -> Iterator[Record]:
     """Give the record, and versions of it with less noise."""
     yield record
     n_outputs, n_signals = record.n_outputs, len(record.signals)
-    firsts = record.signals[:, np.repeat(record.boundaries[:-1], np.diff(record.boundaries))]
+    firsts = record.signals[:, record.firsts]
     for time_constant in _TIME_CONSTANTS:
         if 4 * time_constant < record.longest_experiment:
             pole = np.exp(-1 / time_constant)

@@ -10,6 +10,8 @@ from swarmlearn.sysid.data.record import Record
 from swarmlearn.utils.arrays import Flags, Floats, Ints
 from swarmlearn.utils.storage import stored_as
 
+SETTLING_TIME = 5
+"""In time constants. A record must be this long to show that a plant settles."""
 BARELY_STABLE = 1 - 1e-7
 """Where a pole on the unit circle goes: inside by more than rounding."""
 

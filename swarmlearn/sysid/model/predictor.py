@@ -47,7 +47,7 @@ class Predictor:
         self._experiments = [np.s_[..., first - start : stop] for first, stop in self.spans]
         self._impulse = np.zeros(record.n_samples)
         self._impulse[self.spans[:, 0]] = 1
-        firsts = np.repeat(record.boundaries[:-1], np.diff(record.boundaries))
+        firsts = record.firsts
         self._ramp = (np.arange(record.n_samples) - firsts) * self.is_predicted / record.n_samples
         self._moves = record.u - record.u[:, firsts]
         self.may_be_at_rest = not self._moves[:, ~self.is_predicted].any()

@@ -6,7 +6,7 @@ import numpy as np
 
 from swarmlearn.numerics.robust import central_range
 from swarmlearn.sysid.data.record import FEW_MOVES, Record
-from swarmlearn.sysid.model.equations import BARELY_STABLE
+from swarmlearn.sysid.model.equations import BARELY_STABLE, SETTLING_TIME
 from swarmlearn.sysid.model.plant import PlantModel
 from swarmlearn.sysid.reports.diagnostics import FitReport, correlate, residual_tests
 from swarmlearn.utils.arrays import Flags, Floats, Ints
@@ -25,7 +25,6 @@ _LOOP_FIT = 70  # Percent. With more, there is too little noise for feedback to 
 _POOR_FIT = 40  # Percent. Over a third of the variance is then unexplained.
 _UNREADABLE = -1000  # Percent. A lower fit says only that a run has diverged.
 _WORRYING_DROP = 15  # Points of fit, on held-out data. A good model loses a few.
-_SETTLING_TIME = 5  # In time constants, which a record needs to show a static gain.
 _SIGNIFICANT = 2  # Standard errors, the customary test.
 _STRICT_LEVEL = 0.001  # For p-values. Strict, as there is one for each pair of signals.
 
@@ -107,7 +106,7 @@ def _about_poles(model: PlantModel, record: Record, is_unsure: bool) -> Iterator
     if radius >= 1:
         yield f"The model is unstable, with a pole of size {radius:.4g}, so free runs diverge."
     elif is_unsure and BARELY_STABLE**2 > radius > np.exp(
-        -_SETTLING_TIME / record.longest_experiment
+        -SETTLING_TIME / record.longest_experiment
     ):
         yield (
             f"The slowest time constant, {-1 / np.log(radius):.3g} samples, is long for a record "
