@@ -134,7 +134,7 @@ publish("optimizers.adaptive_bp.AdaptiveDescent", AdaptiveBPState)
 
 @converts("optimizers.cooperative_pso.Layers")
 def _layers(old: Any) -> CooperativeState:
-    return CooperativeState(old.beneath, old.hidden, old.output, old.stride, old.previous)
+    return CooperativeState(old.beneath, old.hidden, old.output, None, old.previous)
 
 
 @upgrades("State")

@@ -1,12 +1,13 @@
 """An MLP's problem on the compiled kernels."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swarmlearn import kernels
+from swarmlearn.backends.compiled_output import CompiledOutputLayer
 from swarmlearn.backends.compiled_unitwise import CompiledLastLayers
 from swarmlearn.backends.mlp import MLPProblem
 from swarmlearn.core import Data, Floats, FusedPSO, PSOParams, Swarm
@@ -16,14 +17,14 @@ from swarmlearn.kernels.swarm.state import ITERATION
 from swarmlearn.models import MLP
 
 if TYPE_CHECKING:
-    from swarmlearn.kernels.mlp.forward import Network, Tiles
     from swarmlearn.kernels.mlp.gradient import Workspace
+    from swarmlearn.kernels.mlp.layers import Network
+    from swarmlearn.kernels.mlp.tiles import Tiles
 
 # Work is counted in multiply-adds, of which a core does some 30 in a nanosecond.
 _WORK_IN_A_CALL = 2e9  # Returning to Python this often keeps Ctrl-C prompt.
 _WORK_IN_A_CHUNK = 5e7  # Of rows, for one particle, so that a call can score 40 particles.
 _VALUES_IN_A_CHUNK = 2**21  # Every particle reads a chunk, so it should stay in cache.
-_WORK_TO_WAKE_A_THREAD = 5e6  # Waking one takes about as long.
 _WORK_IN_A_TASK = 5e4  # Less is not worth passing between cores.
 _WORK_IN_A_GRADIENT_TASK = 2e7  # Each has a gradient of its own to clear and add up.
 _MOST_GRADIENT_TASKS = 16  # Which bounds the memory for those.
@@ -53,7 +54,7 @@ class CompiledMLP(MLPProblem, FusedPSO):
     @cached_property
     def network(self) -> "Network":
         code = kernels.runtime.vecmath.ACTIVATIONS.index
-        return kernels.mlp.forward.Network(
+        return kernels.mlp.layers.Network(
             np.array(self.model.sizes(self.shape), np.int64),
             code(self.model.activation),
             code(self.head.activation),
@@ -65,7 +66,7 @@ class CompiledMLP(MLPProblem, FusedPSO):
 
     @cached_property
     def tiles(self) -> "Tiles":
-        return kernels.mlp.forward.tile_rows(self.data.X, self.data.Y, self.shares)
+        return kernels.mlp.tiles.tile_rows(self.data.X, self.data.Y, self.shares)
 
     def new_last_layers(self, frozen: Floats) -> CompiledLastLayers:
         data = self.data
@@ -76,8 +77,8 @@ class CompiledMLP(MLPProblem, FusedPSO):
         return CompiledLastLayers(self, data, self.network, self.n_threads)
 
     def data_losses(self, points: Floats) -> Floats:
-        if len(points) == 1 and (isinstance(self.data, EncodedData) or not points.any()):
-            return np.array([self._loss_of_active_units(points[0])])
+        if len(points) == 1 and self._prefers_last_layers:
+            return np.array([self._output_layer(points[0]).loss])
         if len(points) == 1:  # Threads must then share the rows.
             return self._backpropagate(points[0], None, with_gradient=False)[-1:]
         scoring, run = kernels.mlp.scoring, kernels.runtime.threads.run
@@ -89,11 +90,16 @@ class CompiledMLP(MLPProblem, FusedPSO):
         scorer = scoring.new_scorer(self.network, self.tiles, n_threads)
         for first in range(0, len(self.tiles.inputs), n_tiles):
             chunk = (part[first : first + n_tiles] for part in self.tiles)
-            scorer = scorer._replace(tiles=kernels.mlp.forward.Tiles(*chunk))
+            scorer = scorer._replace(tiles=kernels.mlp.tiles.Tiles(*chunk))
             for start in range(0, len(points), n_points):
                 group = points[start : start + n_points], losses[start : start + n_points]
                 run(scoring.add_losses, n_threads, len(group[0]), scorer, *group)
         return losses
+
+    def row_losses(self, point: Floats) -> Floats:
+        if not self._prefers_last_layers:
+            return super().row_losses(point)
+        return self.head.row_losses(self._output_layer(point).scores(), self.data.Y)
 
     def data_gradient(self, point: Floats, batch: NDArray[np.intp] | None) -> tuple[float, Floats]:
         sums = self._backpropagate(point, batch, with_gradient=True)
@@ -115,11 +121,17 @@ class CompiledMLP(MLPProblem, FusedPSO):
         scorer = kernels.mlp.scoring.new_scorer(self.network, tiles, n_threads)
         return kernels.swarm.loop.run_pso(scorer, swarm, params, max_iter, goal, n_threads, n_tasks)
 
-    def _loss_of_active_units(self, point: Floats) -> float:
-        layers = self.last_layers(point[: self.n_frozen])
+    @property
+    def _prefers_last_layers(self) -> bool:
+        """Whether they are at hand, or would save writing the rows' cells out."""
+        return self._last_layers is not None or isinstance(self.data, EncodedData)
+
+    def _output_layer(self, point: Floats) -> CompiledOutputLayer:
+        """Evaluate the units that have an output weight."""
+        layers = cast("CompiledLastLayers", self.last_layers(point[: self.n_frozen]))
         hidden, output = layers.split(point[self.n_frozen :])
         active = np.append(output[:, :-1].any(axis=0), True)
-        return layers.output_layer(hidden[active[:-1]], output[:, active]).loss
+        return layers.output_layer(hidden[active[:-1]], output[:, active])
 
     def _sort_rows_when_due(self, swarm: Swarm, work: float) -> int:
         """Put the rows of highest loss first, so that a bad particle reaches its cutoff sooner.
@@ -129,12 +141,15 @@ class CompiledMLP(MLPProblem, FusedPSO):
         iteration = int(swarm.counters[ITERATION])
         wait = int(max(_WORK_BEFORE_SORTING / work, _EVALS_BEFORE_SORTING / len(swarm.position), 1))
         if iteration >= max(self._next_sort, wait):
-            best, data = swarm.best_position[swarm.best_loss.argmin()], self.data
-            with np.errstate(over="ignore", invalid="ignore"):
-                scores = self.model.forward(best, data.X, self.shape)
-                order = np.argsort(-self.shares * self.head.row_losses(scores, data.Y))
-            tables = (table.take(order, axis=0) for table in (data.X, data.Y, self.shares))
-            self._sorted_tiles = kernels.mlp.forward.tile_rows(*tables)
+            scoring, tiles = kernels.mlp.scoring, self._sorted_tiles or self.tiles
+            losses = np.empty_like(tiles.sample_weight)
+            scorer = scoring.new_scorer(self.network, tiles, 1)._replace(row_losses=losses)
+            best = swarm.best_position[swarm.best_loss.argmin(), None]
+            kernels.runtime.threads.run(scoring.add_losses, 1, 1, scorer, best, np.zeros(1))
+            order = np.argsort(-losses.ravel()[: len(self.shares)])
+            self._sorted_tiles = tiles._make(
+                kernels.mlp.tiles.take_rows(each, order) for each in tiles
+            )
             self._next_sort = _SORT_SPACING * iteration
         return max(self._next_sort, wait) - iteration
 
@@ -159,8 +174,8 @@ class CompiledMLP(MLPProblem, FusedPSO):
     @cached_property
     def _workspace(self) -> "Workspace":
         tables = self.data.X, self.data.Y, self.shares[:, None]
-        plain = tuple(np.require(each, np.float64, ["C", "W"]) for each in tables)
+        plain = tuple(np.array(each, np.float32, order="C") for each in tables)
         return kernels.mlp.gradient.new_workspace(self.network, plain, self.n_threads)
 
     def _threads_for(self, n_evals: int) -> int:
-        return min(self.n_threads, int(n_evals * self._point_work / _WORK_TO_WAKE_A_THREAD) + 1)
+        return kernels.runtime.threads.count_for(n_evals * self._point_work, self.n_threads)

@@ -35,7 +35,6 @@ class MLPProblem(Unitwise):
         self.n_frozen = sum(each.size for each in model.matrices(self.penalized, self.shape)[:-2])
         self.n_units = (0, *model.hidden_layer_sizes)[-1]
         self._last_layers: tuple[Floats, LastLayers] | None = None
-        self._subsample: tuple[int, Self] | None = None
         if self.head.activation == "step":
             self.lacks |= {Unitwise}
 
@@ -47,7 +46,7 @@ class MLPProblem(Unitwise):
         model : MLP
             This problem's network, or a shallower one.
         data : Data
-            This problem's rows, or a subsample.
+            This problem's rows.
 
         Returns
         -------
@@ -80,15 +79,6 @@ class MLPProblem(Unitwise):
     def without_last_layer(self) -> Self:
         sizes = self.model.hidden_layer_sizes[:-1]
         return self.new_problem(self.model.replace(hidden_layer_sizes=sizes), self.data)
-
-    def subsample(self, stride: int) -> Self:
-        if stride == 1:
-            self._subsample = None  # Frees its memory.
-            return self
-        if self._subsample is None or self._subsample[0] != stride:
-            data = self.data.take(np.arange(0, len(self.shares), stride))
-            self._subsample = stride, self.new_problem(self.model, data)
-        return self._subsample[1]
 
     def _last_inputs(self, frozen: Floats) -> Floats:
         """Compute the inputs of the last hidden layer."""

@@ -1,7 +1,8 @@
 """The NumPy definition of every step in `swarmlearn.backends.unitwise`."""
 
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,27 +16,26 @@ from swarmlearn.utils.memory import require_memory, row_blocks
 class NumPyLastLayers(unitwise.LastLayers):
     """Keeps a centred copy of the ``inputs``."""
 
-    dtype: ClassVar[type[np.floating[Any]]] = np.float64
-
     def __init__(self, problem: unitwise.Unitwise, inputs: Floats) -> None:
         n_rows, n_units = len(inputs), problem.n_units
         require_memory(n_rows * n_units // 2, f"{n_units:,} units on {n_rows:,} rows")
         center = problem.shares @ inputs
-        self.inputs = np.subtract(inputs, center, out=np.empty(inputs.shape, self.dtype))
+        self.inputs = inputs - center
         # Column by column, because NumPy is slow to sum along short rows.
-        self.targets = np.asfortranarray(problem.data.Y, self.dtype)
+        self.targets = np.asfortranarray(problem.data.Y)
         self.sample_weight = problem.shares
         self.head = problem.head
-        weight = problem.shares.astype(self.dtype)
-        super().__init__(problem, center, np.einsum("i,ij,ij->j", weight, self.inputs, self.inputs))
+        variances = np.einsum("i,ij,ij->j", problem.shares, self.inputs, self.inputs)
+        super().__init__(problem, center, variances)
 
-    def rows(self, rows: NDArray[np.intp]) -> NDArray[Any]:
-        """Give some rows' centred inputs."""
-        return np.asarray(self.inputs[rows])
+    def take(self, rows: NDArray[np.intp], sample_weight: Floats) -> Self:
+        taken = copy(self)
+        taken.inputs, taken.targets = self.inputs[rows], self.targets[rows]
+        taken.sample_weight = sample_weight.copy()
+        return taken
 
     def output_layer(self, hidden: Floats, output: Floats) -> "NumPyOutputLayer":
-        features = np.empty((len(self.inputs), len(hidden) + 1), self.dtype, order="F")
-        hidden = hidden.astype(self.dtype)
+        features = np.empty((len(self.inputs), len(hidden) + 1), order="F")
         for rows in row_blocks(*features.shape):
             features[rows, :-1] = _activate(self.activation, self.inputs[rows], hidden)
         features[:, -1] = 1
@@ -56,11 +56,11 @@ class NumPyOutputLayer(unitwise.OutputLayer):
         return NumPyOutputLayer(self._layers, self.features, output)
 
     def errors(self) -> Floats:
-        return np.asarray(np.abs(self._residuals(slice(None))).sum(axis=1), np.float64)
+        return np.asarray(np.abs(self._residuals(slice(None))).sum(axis=1))
 
     def sample_rows(self, rows: NDArray[np.intp]) -> tuple[Floats, Floats]:
-        inputs, residuals = self._layers.rows(rows), self._residuals(rows)
-        return np.array(inputs, np.float64), np.array(residuals, np.float64, order="C")
+        tables = self._layers.inputs[rows], self._residuals(rows)
+        return np.ascontiguousarray(tables[0]), np.ascontiguousarray(tables[1])
 
     def newton_system(self) -> unitwise.NewtonSystem:
         head, sample_weight = self._layers.head, self._layers.sample_weight
@@ -73,24 +73,26 @@ class NumPyOutputLayer(unitwise.OutputLayer):
             ),
         )
 
-    def select_rows(self, rows: NDArray[np.intp], sample_weight: Floats) -> "_Rows":
+    def sweep_rows(self) -> "NumPyRows":
         layers = self._layers
-        tables = layers.rows(rows), layers.targets[rows], self.scores[rows]
-        return _Rows(layers.activation, layers.head, sample_weight.copy(), *tables)
+        tables = layers.sample_weight, layers.inputs, layers.targets, self.scores
+        return NumPyRows(layers.activation, layers.head, *tables)
 
     def _residuals(self, rows: NDArray[np.intp] | slice) -> Floats:
         return -self._layers.head.row_gradients(self.scores[rows], self._layers.targets[rows])
 
     def _times(self, output: Floats) -> Floats:
-        return np.asarray(output.astype(self.features.dtype) @ self.features.T).T
+        return np.asarray(output @ self.features.T).T
 
     def _transpose_times(self, by_row: Floats) -> Floats:
-        weighted = (by_row * self._layers.sample_weight[:, None]).astype(self.features.dtype)
-        return np.asarray(weighted.T @ self.features, np.float64)
+        weighted = by_row * self._layers.sample_weight[:, None]
+        return np.asarray(weighted.T @ self.features)
 
 
 @dataclass(frozen=True, eq=False)
-class _Rows(unitwise.SweepRows):
+class NumPyRows(unitwise.SweepRows):
+    """The rows' weights, centred inputs, targets and scores."""
+
     activation: str
     head: Head
     sample_weight: Floats
@@ -103,7 +105,7 @@ class _Rows(unitwise.SweepRows):
 
 
 class _Subproblem(unitwise.UnitSubproblem):
-    def __init__(self, rows: _Rows, weights: Floats, direction: Floats, weight: float) -> None:
+    def __init__(self, rows: NumPyRows, weights: Floats, direction: Floats, weight: float) -> None:
         head, function = rows.head, ACTIVATIONS[rows.activation]
         along = np.broadcast_to(direction, rows.scores.shape)
         r = -rows.sample_weight * (head.row_gradients(rows.scores, rows.targets) @ direction)
@@ -135,7 +137,7 @@ class _Subproblem(unitwise.UnitSubproblem):
 
         return unitwise.Subspace(float(r.sum()), float(h.sum()), score)
 
-    def replace(self, weights: Floats, output_weight: float, shift: float) -> _Rows:
+    def replace(self, weights: Floats, output_weight: float, shift: float) -> NumPyRows:
         a = _activate(self._rows.activation, self._rows.inputs, weights[None])[:, 0]
         change = output_weight * a + shift - self._contribution
         return replace(self._rows, scores=self._rows.scores + np.outer(change, self._direction))

@@ -3,8 +3,9 @@
 Each object is a value that holds some work done on the rows, and its methods return the next::
 
     Unitwise.last_layers     -> LastLayers      the inputs of the last hidden layer
+    LastLayers.take          -> LastLayers      the same on a sample of the rows
     LastLayers.output_layer  -> OutputLayer     its activations, the scores and the loss
-    OutputLayer.select_rows  -> SweepRows       the rows that a sweep trains on
+    OutputLayer.sweep_rows   -> SweepRows       the rows as a sweep begins
     SweepRows.subproblem     -> UnitSubproblem  the loss as a quadratic in one unit's activations
     UnitSubproblem.project   -> Subspace        the sums that rank candidates for that unit
 
@@ -91,21 +92,6 @@ class Unitwise(ModelProblem):
             The problem of the shallower network, on the same rows.
         """
 
-    @abstractmethod
-    def subsample(self, stride: int) -> Self:
-        """Keep one row in every ``stride``.
-
-        Parameters
-        ----------
-        stride : int
-            With 1, this problem itself is returned.
-
-        Returns
-        -------
-        Unitwise
-            The problem on those rows. It is cheap to ask again for the same stride.
-        """
-
 
 class LastLayers(ABC):
     """The last hidden layer and the output layer of a network, on fixed inputs.
@@ -176,6 +162,23 @@ class LastLayers(ABC):
         return np.concatenate([hidden.ravel(), output.ravel()])
 
     @abstractmethod
+    def take(self, rows: NDArray[np.intp], sample_weight: Floats) -> Self:
+        """Keep only some rows. The centre, the variances and the scale stay as they are.
+
+        Parameters
+        ----------
+        rows : ndarray of int, of shape (n_taken,)
+            At least one index.
+        sample_weight : ndarray of shape (n_taken,)
+            Their weights, which replace the problem's and add up to about 1.
+
+        Returns
+        -------
+        LastLayers
+            The layers on those rows.
+        """
+
+    @abstractmethod
     def output_layer(self, hidden: Floats, output: Floats) -> "OutputLayer":
         """Compute the activations of some units on every row, and the scores.
 
@@ -192,9 +195,7 @@ class LastLayers(ABC):
             The output layer at these weights.
         """
 
-    def sweep(
-        self, start: "OutputLayer", rows: NDArray[np.intp], sample_weight: Floats, plan: SweepPlan
-    ) -> tuple[Floats, Floats, int]:
+    def sweep(self, start: "OutputLayer", plan: SweepPlan) -> tuple[Floats, Floats, int]:
         """Train each hidden unit in turn, with a small swarm.
 
         This takes the steps on rows one by one. A backend may fuse them, as the CPU's does.
@@ -203,8 +204,6 @@ class LastLayers(ABC):
         ----------
         start : OutputLayer
             What `output_layer` gave for the plan's layers, with or without their empty units.
-        rows, sample_weight : ndarray of shape (n_selected,)
-            As in `OutputLayer.select_rows`.
         plan : SweepPlan
             The layers to start from, and the settings.
 
@@ -218,7 +217,7 @@ class LastLayers(ABC):
         search = kernels.unitwise.sweep
         work = search.new_workspace(plan, self.activation, self.input_scale)
         weights, direction, basis, candidates, coefficients = work.unit
-        selected = start.select_rows(rows, sample_weight)
+        selected = start.sweep_rows()
         for index in range(len(plan.hidden)):
             if not search.start_unit(plan, work, index):
                 continue
@@ -318,20 +317,13 @@ class OutputLayer(ABC):
         """
 
     @abstractmethod
-    def select_rows(self, rows: NDArray[np.intp], sample_weight: Floats) -> "SweepRows":
-        """Choose the rows that a sweep trains on.
-
-        Parameters
-        ----------
-        rows : ndarray of int, of shape (n_selected,)
-            At least one index.
-        sample_weight : ndarray of shape (n_selected,)
-            Their weights, which replace the problem's and add up to about 1.
+    def sweep_rows(self) -> "SweepRows":
+        """Prepare the rows for a sweep.
 
         Returns
         -------
         SweepRows
-            Those rows, with this layer's scores.
+            The rows, with this layer's scores.
         """
 
 

@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from swarmlearn.core.features import Features
-from swarmlearn.numerics.scaling import Scaling
-from swarmlearn.utils.arrays import Floats
-from swarmlearn.utils.memory import row_blocks
+from swarmlearn.numerics.scaling import Scaling, column_statistics
+from swarmlearn.utils.arrays import Floats, select_rows
 
 Task = Literal["classification", "regression"]
 
@@ -71,11 +69,8 @@ class Data:
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
         """The weighted mean and variance of each feature."""
-        shares = self.weights / self.weights.sum()
-        mean, variance = shares @ self.X, np.zeros(self.X.shape[1])
-        for rows in row_blocks(*self.X.shape):
-            variance += shares[rows] @ np.square(self.X[rows] - mean)
-        return mean, variance
+        mean, deviation, _ = column_statistics(self.X, self.weights / self.weights.sum())
+        return mean, deviation**2
 
     def take(self, rows: NDArray[Any] | slice, weights: Floats | None = None) -> "Data":
         """Select some rows.
@@ -94,7 +89,9 @@ class Data:
         """
         weights = (self.weights if weights is None else weights)[rows]
         n_observations = self.n_observations * len(weights) / len(self.Y)
-        data = type(self)(self.inputs[rows], self.Y[rows], weights, self.task, n_observations)  # type: ignore[arg-type]
+        inputs = self.inputs
+        inputs = inputs[rows] if isinstance(inputs, Features) else select_rows(inputs, rows)
+        data = type(self)(inputs, self.Y[rows], weights, self.task, n_observations)  # type: ignore[arg-type]
         vars(data)["origin"] = self.origin
         return data
 

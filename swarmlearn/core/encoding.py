@@ -9,6 +9,7 @@ from swarmlearn.core.features import Features
 from swarmlearn.numerics.scaling import Scaling
 from swarmlearn.utils.arrays import Floats, Ints
 from swarmlearn.utils.memory import row_blocks
+from swarmlearn.utils.parallel import map_blocks
 from swarmlearn.utils.storage import stored_as
 
 # A feature's scale is its prior weight under the L2 penalty. Levels and flags stay 0 or 1.
@@ -75,8 +76,10 @@ class Encoding(NamedTuple):
 
     def numbers(self, X: Floats) -> Floats:
         """Give the numeric variables, filled in and clipped."""
-        numbers = X if len(self.numeric) == X.shape[1] else X.take(self.numeric, axis=1)
-        numbers = np.minimum(np.maximum(numbers, self.low), self.high)
+        numbers = X if len(self.numeric) == X.shape[1] else X[:, self.numeric]
+        # Column by column, because NumPy is slow to work along short rows.
+        numbers = np.maximum(numbers, self.low, order="F")
+        np.minimum(numbers, self.high, out=numbers)
         np.copyto(numbers, self.fill, where=numbers != numbers)
         return numbers
 
@@ -105,12 +108,13 @@ class Encoding(NamedTuple):
         """Compute the features of some rows, with the ramps' fractions in this ``precision``."""
         ramped = np.flatnonzero(self.n_ramps)
         n_variables = len(ramped) + len(self.categorical)
-        dense = np.empty((len(X), self.n_dense))
+        dense = np.empty((len(X), self.n_dense), order="F")
         cells = np.empty((len(X), n_variables), np.uint32)
         fractions = np.empty(cells.shape, precision)
         n_ramps = self.n_ramps[ramped]
         first_ramps, n_cells = n_ramps.cumsum() - n_ramps, int(n_ramps.sum())
-        for rows in row_blocks(len(X), 4 * X.shape[1]):
+
+        def fill(rows: slice) -> None:
             block = X[rows]
             numbers = self.numbers(block)
             if self.knots.size:
@@ -124,6 +128,8 @@ class Encoding(NamedTuple):
                     block[:, self.categorical]
                 )
                 cells[rows, len(ramped) :] = n_cells + levels
+
+        map_blocks(fill, row_blocks(len(X), 2 * X.shape[1]))
         first_cells = np.append(
             first_ramps.repeat(n_ramps), n_cells + np.arange(len(self.level_keys))
         )

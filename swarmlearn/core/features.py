@@ -1,15 +1,16 @@
 """Encoded rows, held in a form whose size does not grow with the number of ramps and levels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from swarmlearn.numerics.scaling import Scaling
-from swarmlearn.utils.arrays import Floats, Ints
+from swarmlearn.numerics.scaling import Scaling, column_statistics
+from swarmlearn.utils.arrays import Floats, Ints, select_rows
 from swarmlearn.utils.memory import require_memory, row_blocks
+from swarmlearn.utils.parallel import map_blocks
 
 _FEW_VALUES = 2**13  # Fewer are quicker to write out than to look up.
 
@@ -40,6 +41,39 @@ class Features:
     first_cells: Ints
     scaling: Scaling
 
+    @classmethod
+    def of_dense(cls, table: Floats) -> Self:
+        """Hold a matrix that has no cells.
+
+        Parameters
+        ----------
+        table : ndarray of shape (n_rows, n_dense)
+            The matrix, which is not copied.
+
+        Returns
+        -------
+        Features
+            With a scaling that changes nothing.
+        """
+        no_cells = np.empty((len(table), 0), np.uint32), np.empty((len(table), 0), np.float32)
+        return cls(table, *no_cells, np.empty(0, np.int64), Scaling.identity(table.shape[1]))
+
+    def centered(self, center: Floats) -> Self:
+        """Subtract a row from every row, by changing only the scaling.
+
+        Parameters
+        ----------
+        center : ndarray of shape (n_dense + n_cells,)
+            The row.
+
+        Returns
+        -------
+        Features
+            The difference.
+        """
+        scaling = self.scaling._replace(center=self.scaling.inverse_transform(center))
+        return replace(self, scaling=scaling)
+
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and of features."""
@@ -49,7 +83,7 @@ class Features:
         return len(self.dense)
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
-        tables = self.dense[rows], self.cells[rows], self.fractions[rows]
+        tables = (select_rows(each, rows) for each in (self.dense, self.cells, self.fractions))
         return type(self)(*tables, self.first_cells, self.scaling)
 
     def __matmul__(self, coef: Floats) -> Floats:
@@ -110,24 +144,23 @@ class Features:
             Those of the matrix's columns.
         """
         n_cells, n_variables = len(self.first_cells), self.cells.shape[1]
-        sums = np.zeros((3, n_cells))
-        for rows in row_blocks(len(self), n_variables + 1):
-            cells = self.cells[rows].ravel().astype(np.intp)
+
+        def powers(rows: slice) -> Floats:
+            """Sum each cell's shares times the powers 0, 1 and 2 of its fractions."""
+            cells, fractions = (
+                self.cells[rows].ravel().astype(np.intp),
+                self.fractions[rows].ravel(),
+            )
             terms = np.repeat(shares[rows], n_variables)
-            for power in sums:
-                power += np.bincount(cells, terms, n_cells)
-                terms *= self.fractions[rows].ravel()
+            terms = terms, (first := terms * fractions), first * fractions
+            return np.array([np.bincount(cells, each, n_cells) for each in terms])
+
+        sums = np.sum(map_blocks(powers, row_blocks(len(self), n_variables + 1)), axis=0)
         last_cells = self.first_cells.searchsorted(self.first_cells, "right") - 1
         totals = sums[0].cumsum()
         mean, square = sums[1:] + totals[last_cells] - totals
-        center, scale = (np.split(each, [self.dense.shape[1]]) for each in self.scaling)
-        dense = Scaling(center[0], scale[0]).transform(self.dense)
-        dense_mean = shares @ dense
-        dense -= dense_mean
-        variances = (
-            np.einsum("i,ij,ij->j", shares, dense, dense),
-            (square - mean**2) / scale[1] ** 2,
-        )
-        return np.append(dense_mean, (mean - center[1]) / scale[1]), np.maximum(
-            np.append(*variances), 0
-        )
+        dense_mean, deviation, _ = column_statistics(self.dense, shares)
+        deviation = np.append(deviation, np.sqrt(np.maximum(square - mean**2, 0)))
+        return self.scaling.transform(np.append(dense_mean, mean)), (
+            deviation / self.scaling.scale
+        ) ** 2

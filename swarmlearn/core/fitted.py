@@ -10,7 +10,7 @@ from swarmlearn.core.features import Features
 from swarmlearn.core.model import Layer, Model
 from swarmlearn.numerics.robust import central_range, without_drag
 from swarmlearn.numerics.scaling import Scaling
-from swarmlearn.utils.arrays import Floats
+from swarmlearn.utils.arrays import Floats, map_rows
 from swarmlearn.utils.storage import stored_as
 
 # Scaled inputs are cut off here. Only wild values, which `without_drag` found, are.
@@ -144,7 +144,8 @@ class FittedModel(NamedTuple):
         if self.encoding is None:
             return self.x_scaling.transform(X)
         if not self.encoding.knots.size and len(self.encoding.numeric) == self.shape.n_features:
-            return self.x_scaling.transform(self.encoding.numbers(X))
+            encoding, scaling = self.encoding, self.x_scaling
+            return map_rows(lambda block: scaling.transform(encoding.numbers(block)), X)
         return self.encoding.encode(X, self.x_scaling, precision)
 
     def features(self, X: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """A model and its data as a problem, in plain NumPy. Backends subclass it to go faster."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from swarmlearn.core.model import Model
 from swarmlearn.core.problem import Differentiable
 from swarmlearn.utils.arrays import Floats
 from swarmlearn.utils.memory import require_memory, row_blocks
+from swarmlearn.utils.parallel import map_blocks
 
 
 class ModelProblem(Differentiable):
@@ -84,6 +86,28 @@ class ModelProblem(Differentiable):
                 scores = self.model.forward(point, X, self.shape)
                 losses[index] += shares @ self.head.row_losses(scores, Y)
         return losses
+
+    def row_losses(self, point: Floats) -> Floats:
+        """Score each row at one point.
+
+        Parameters
+        ----------
+        point : ndarray of shape (n_dims,)
+            A weight vector. It must be left unchanged.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The rows' losses, without their weights or the penalty.
+        """
+        inputs: Any = self.data.inputs if self.model.hidden_activation else self.data.X
+
+        def score(rows: slice) -> Floats:
+            scores = self.model.forward(point, inputs[rows], self.shape)
+            return self.head.row_losses(scores, self.data.Y[rows])
+
+        blocks = row_blocks(len(self.shares), self._row_width)
+        return np.concatenate(map_blocks(score, blocks))
 
     def sizes(self, points: Floats) -> Floats:
         """Compute the L2 term, which the penalty multiplies.

@@ -39,6 +39,7 @@ from swarmlearn.estimators.metric.tuning import tune_for_metric
 from swarmlearn.estimators.parameters import ComponentEstimator
 from swarmlearn.estimators.training import Training, train
 from swarmlearn.utils.blas import one_blas_thread
+from swarmlearn.utils.parallel import using_threads
 from swarmlearn.utils.rollback import rollback_on_error
 from swarmlearn.utils.validation import Auto, is_auto
 
@@ -155,7 +156,8 @@ class BaseSwarm(ComponentEstimator):
             )
             weights = None if sample_weight is None else rows.weights
             scorer = Scorer(self.metric, *self._truth(rows), weights) if self.metric else None
-            training = train(config, rows, previous)
+            with using_threads(config.settings.n_threads):
+                training = train(config, rows, previous)
             if scorer:
                 adjustment = tune_for_metric(scorer, config, rows, training)
                 training = training._replace(fitted=training.fitted._replace(adjustment=adjustment))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from swarmlearn import kernels
 from swarmlearn.core import Data, FittedModel, Floats, Model, Shape
-from swarmlearn.utils.arrays import Ints
+from swarmlearn.utils.arrays import Ints, select_rows
 from swarmlearn.utils.memory import row_blocks
 
 ClassWeight = Floats | Literal["balanced"] | None
@@ -49,7 +49,7 @@ class Dataset(NamedTuple):
         if not self.n_classes:
             return self.y
         classes = np.arange(self.n_classes - shape.n_outputs, self.n_classes)
-        return np.asarray(self.y == classes, np.float64)
+        return (self.y.T == classes[:, None]).astype(np.float64).T
 
     def scaled(self, fitted: FittedModel) -> Data:
         """Encode and scale these rows for a model."""
@@ -69,11 +69,10 @@ class Dataset(NamedTuple):
             raise ValueError("class_weight is zero for every row.")
         return self._replace(weights=weights).drop_zero_weight()
 
-    def take(self, chosen: NDArray[Any]) -> Self:
-        """Select rows by their indices or by a mask."""
-        indices = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else chosen
-        X, y, weights = (table.take(indices, axis=0) for table in (self.X, self.y, self.weights))
-        return self._replace(X=X, y=y, weights=weights)
+    def take(self, chosen: NDArray[Any], order: Literal["K", "F"] = "K") -> Self:
+        """Select rows by their indices or by a mask. "F" makes each column of X contiguous."""
+        X, y = select_rows(self.X, chosen, order), select_rows(self.y, chosen)
+        return self._replace(X=X, y=y, weights=self.weights[chosen])
 
     def drop_zero_weight(self) -> Self:
         """Drop the rows of no weight."""
@@ -83,13 +82,13 @@ class Dataset(NamedTuple):
         """Merge equal rows, adding their weights, and sort them by a hash.
 
         A swarm amplifies rounding. Only identical inputs make a weight act exactly as repeats do,
-        and make row order not matter.
+        and make row order not matter. X gets contiguous columns, on which NumPy is quicker.
         """
         hashes = self.hashes()
         order = np.argsort(hashes)
         alike = np.flatnonzero(np.diff(hashes[order]) == 0)
         if not alike.size:
-            return self.take(order)
+            return self.take(order, "F")
         order = np.lexsort((self.weights, hashes))  # Sums then round the same in any row order.
         is_first = np.ones(len(order), np.bool_)
         for block in (alike[each] for each in row_blocks(alike.size, self.X.shape[1])):
@@ -99,7 +98,7 @@ class Dataset(NamedTuple):
             is_first[block + 1] = ~np.hstack(same).all(axis=1)
         firsts = np.flatnonzero(is_first)
         weights = np.add.reduceat(self.weights[order], firsts)
-        return self.take(order[firsts])._replace(weights=weights)
+        return self.take(order[firsts], "F")._replace(weights=weights)
 
     def held_out(self, fraction: float, seed: int) -> NDArray[np.bool_]:
         """Mark a ``fraction`` of each group, but never a group's last row."""

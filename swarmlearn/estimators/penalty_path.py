@@ -5,8 +5,8 @@ With ramps, each step also learns which variables matter.
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from swarmlearn.core import (
     State,
     Stopping,
 )
-from swarmlearn.core.features import Features
 from swarmlearn.core.progress import progress_bar
 from swarmlearn.estimators.config import FitConfig
 from swarmlearn.estimators.dataset import Dataset
@@ -153,10 +152,7 @@ class _Path:
         if not weights.size:
             constant = head.best_constant(self.data.Y, self.data.weights / self.data.weights.sum())
             return head.row_losses(np.broadcast_to(constant, data.Y.shape), data.Y)
-        inputs: Any = data.inputs if model.hidden_activation else data.X
-        if isinstance(inputs, Features):
-            inputs = replace(inputs, scaling=self.fitted.x_scaling)
-        return head.row_losses(model.forward(weights, inputs, shape), data.Y)
+        return self.config.problem(model, data, self.fitted.x_scaling).row_losses(weights)
 
     def noise_level(self) -> float:
         """Give about the penalty below which targets of pure noise would begin to be fitted.

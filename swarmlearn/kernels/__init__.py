@@ -11,7 +11,7 @@ from swarmlearn.utils.lazy import lazy_submodules
 
 if TYPE_CHECKING:  # A type checker then knows these modules as attributes of their packages.
     from swarmlearn.kernels import adam, arx, hashing, online, unitwise  # noqa: F401
-    from swarmlearn.kernels.mlp import forward, gradient, scoring  # noqa: F401
+    from swarmlearn.kernels.mlp import gradient, layers, scoring, tiles  # noqa: F401
     from swarmlearn.kernels.runtime import simd, threads, vecmath  # noqa: F401
     from swarmlearn.kernels.swarm import box, loop, rule, s_scale, weighted_fits  # noqa: F401
 

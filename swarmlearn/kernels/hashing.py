@@ -5,6 +5,8 @@ import numpy as np
 from swarmlearn.kernels.draws import fold_in
 from swarmlearn.kernels.runtime.jit import kernel
 from swarmlearn.utils.arrays import Floats, Ints, kernel_input
+from swarmlearn.utils.memory import row_blocks
+from swarmlearn.utils.parallel import map_blocks
 
 
 @kernel
@@ -22,6 +24,10 @@ def _mix_rows(table: Floats, hashes: Ints) -> None:
 def row_hashes(*tables: Floats) -> Ints:
     """Hash each row of some tables that stand side by side."""
     hashes = np.zeros(len(tables[0]), np.int64)
-    for table in tables:
-        _mix_rows(kernel_input(table), hashes)
+
+    def mix(rows: slice) -> None:
+        for table in tables:
+            _mix_rows(kernel_input(table[rows]), hashes[rows])
+
+    map_blocks(mix, row_blocks(len(hashes), tables[0].shape[1] + 1))
     return hashes

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from swarmlearn.utils.arrays import Floats
+from swarmlearn.utils.memory import row_blocks
+from swarmlearn.utils.parallel import map_blocks
 from swarmlearn.utils.storage import stored_as
 
 # A column whose range is this small beside its values differs only by rounding.
@@ -56,17 +58,9 @@ class Scaling(NamedTuple):
         Scaling
             A constant column is scaled by its own size.
         """
-        shares = weights / weights.sum()
-        offsets = table - table[0]  # Exact for a constant column, and for one with a large offset.
-        extent = np.maximum(offsets.max(axis=0), -offsets.min(axis=0))
+        mean, deviation, extent = column_statistics(table, weights / weights.sum())
         size = np.abs(table[0])
-        constant = extent <= ROUNDING * size
-        extent[constant] = np.where(size, size, 1)[constant]
-        offsets /= extent  # So that squares neither overflow nor vanish.
-        mean = np.einsum("i,ij->j", shares, offsets)
-        offsets -= mean
-        deviation = np.sqrt(np.einsum("i,ij,ij->j", shares, offsets, offsets))
-        return cls(table[0] + extent * mean, extent * np.where(constant, 1, deviation))
+        return cls(mean, np.where(extent <= ROUNDING * size, np.where(size, size, 1), deviation))
 
     def uncentered(self) -> Self:
         """Keep zero at zero, for a model without an intercept.
@@ -113,3 +107,29 @@ class Scaling(NamedTuple):
         table = scaled * self.scale
         table += self.center
         return table
+
+
+def column_statistics(table: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
+    """Give each column's mean, its standard deviation and its largest distance from the first row.
+
+    The rows' ``shares`` add up to 1. Blocks of rows are merged as in Chan's parallel algorithm.
+    """
+
+    def statistics(rows: slice) -> list[Floats]:
+        # Exact for a constant column, and for one with a large offset.
+        offsets, total = np.subtract(table[rows], table[0], order="F"), shares[rows].sum()
+        extent = np.maximum(offsets.max(axis=0), -offsets.min(axis=0))
+        offsets /= np.where(extent, extent, 1)  # So that squares neither overflow nor vanish.
+        mean = shares[rows] @ offsets / (total or 1)
+        offsets -= mean
+        offsets *= offsets
+        return [np.full(len(mean), total), extent, mean, shares[rows] @ offsets]
+
+    blocks = map_blocks(statistics, row_blocks(len(table), table.shape[1] + 1))
+    totals, extents, means, squares = np.array(blocks).transpose(1, 0, 2)
+    extent = extents.max(axis=0)
+    extents /= np.where(extent, extent, 1)
+    means *= extents
+    mean = (totals * means).sum(axis=0)
+    variance = (squares * extents**2 + totals * (means - mean) ** 2).sum(axis=0)
+    return table[0] + extent * mean, extent * np.sqrt(variance), extent

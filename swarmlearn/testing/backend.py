@@ -126,6 +126,7 @@ def _results(problem: ModelProblem) -> _Results:
     for some in points, points[:1]:
         yield "data_losses", problem.data_losses(some)
         yield "losses", problem.losses(some)
+    yield "row_losses", problem.row_losses(points[0])
     for batch in (None, np.array([7, 3, 44, 3])) if problem.model.differentiable else ():
         yield "data_gradient", *problem.data_gradient(points[0], batch)
         yield "gradient", *problem.gradient(points[0], batch)
@@ -135,7 +136,6 @@ def _results(problem: ModelProblem) -> _Results:
     stopping = Stopping(max_iter=4, loss_goal=goal * (1 + _TOLERANCE))
     yield "run_pso with a goal", *_solve(problem, swarm, stopping)
     if network := Unitwise.of(problem):
-        yield "subsample", network.subsample(2).losses(points)
         frozen, weights = np.split(points[0], [network.n_frozen])
         network.last_layers(-frozen)
         yield from _steps(network.last_layers(frozen), weights)
@@ -157,7 +157,11 @@ def _steps(layers: LastLayers, weights: Floats) -> _Results:
     yield "sample_rows", *layer.sample_rows(np.array([7, 3, 44, 3]))
     yield "newton_system", system.negative_gradient, system.gram
     yield "hessian_product", system.hessian_product(output)
-    rows = layer.select_rows(np.arange(5, 55), (_random(50) + 1.5) / 75)
+    taken = layers.take(np.arange(5, 55), read_only((_random(50) + 1.5) / 75))
+    layer = taken.output_layer(hidden, output)
+    yield "take", layer.loss, layer.sample_rows(np.array([7, 3]))[0], layer.newton_system().gram
+    yield "take", layers.output_layer(hidden, output).loss, taken.center
+    rows = layer.sweep_rows()
     direction = read_only(output[:, 0] / np.linalg.norm(output[:, 0]))
     unit, other = (rows.subproblem(each, direction, 0.7) for each in (hidden[0], -hidden[0]))
     yield "subproblem", unit.negative_gradient, unit.curvature, other.negative_gradient

@@ -1,9 +1,13 @@
 """The names of array types, and the one array type that kernels are compiled for."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from swarmlearn.utils.memory import row_blocks
+from swarmlearn.utils.parallel import map_blocks
 
 Floats = NDArray[np.float64]
 Float32Array = NDArray[np.float32]
@@ -19,3 +23,37 @@ def kernel_input(array: NDArray[Any]) -> Floats:
     view = np.ascontiguousarray(array, np.float64).view()
     view.flags.writeable = False
     return view
+
+
+def map_rows(function: Callable[[Floats], Floats], table: Floats) -> Floats:
+    """Apply a function that keeps a matrix's shape, to blocks of rows that stay in cache."""
+    blocks = list(row_blocks(len(table), table.shape[1] + 1))
+    if len(blocks) <= 1:
+        return function(table)
+    out = np.empty(table.shape, order="F")
+    map_blocks(lambda rows: np.copyto(out[rows], function(table[rows])), blocks)
+    return out
+
+
+def select_rows(
+    table: NDArray[Any], rows: NDArray[Any] | slice, order: Literal["K", "F"] = "K"
+) -> NDArray[Any]:
+    """Give ``table[rows]`` of a matrix, but in its own layout, or else with contiguous columns."""
+    if isinstance(rows, slice):
+        return table[rows]
+    indices = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+    by_column = np.isfortran(table)
+    layout: Literal["C", "F"] = "F" if by_column or order == "F" else "C"
+    out = np.empty((len(indices), table.shape[1]), table.dtype, layout)
+
+    def copy(block: slice) -> None:
+        # ``take`` is quicker than indexing, but first copies an array that is not in C order.
+        if by_column:
+            out[block] = table.T.take(indices[block], axis=1).T
+        elif table.flags.c_contiguous:
+            out[block] = table.take(indices[block], axis=0)
+        else:
+            out[block] = table[indices[block]]
+
+    map_blocks(copy, row_blocks(len(indices), table.shape[1] + 1))
+    return out

@@ -89,7 +89,7 @@ def pso_with(**changes):
         ("run_pso", pso_with(topology=0), "run_pso must match"),
         ("run_pso", pso_with(high=np.inf), "run_pso must match"),
         ("run_pso", pso_with(goal=-np.inf), "run_pso with a goal"),
-        ("subsample", lambda self, stride: self, "subsample must match"),
+        ("row_losses", lambda self, x: self.shares * MLPProblem.row_losses(self, x), "row_losses"),
         ("last_layers", stale, "last_layers must match"),
     ],
 )
@@ -152,7 +152,7 @@ def scores_in_place(unit, sound, *arguments):
     return unit._rows
 
 
-def idle_sweep(layers, sound, start, rows, sample_weight, plan):
+def idle_sweep(layers, sound, start, plan):
     return plan.hidden, plan.output, 0
 
 
@@ -178,7 +178,7 @@ def scaled(field):
         (NumPyOutputLayer, "newton_system", scaled("gram"), "newton_system"),
         (NumPyOutputLayer, "newton_system", scaled("negative_gradient"), "newton_system"),
         (NumPyOutputLayer, "newton_system", scaled("hessian_product"), "hessian_product"),
-        (NumPyOutputLayer, "select_rows", lambda _, sound, i, w: sound(i, w[::-1]), "subproblem"),
+        (NumPyLastLayers, "take", lambda _, sound, i, w: sound(i, w[::-1]), "take"),
         (Subproblem, "project", lambda _, sound, basis, damping: sound(basis, 0), "project"),
         (Subproblem, "project", scaled("score"), "score"),
         (Subproblem, "replace", lambda _, sound, w, c, shift: sound(w, c, 0), "replace"),

@@ -140,13 +140,14 @@ def test_parallel_workers_start_on_a_cold_cache_and_share_the_cores(tmp_path):
     assert run(script, NUMBA_CACHE_DIR=str(tmp_path)) == ["True"]
 
 
-def test_ctrl_c_while_the_first_fit_loads_numba_spoils_no_later_fit():
+def test_ctrl_c_while_the_first_fit_loads_numba_spoils_no_later_fit(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     script = """
         import signal, sys
         from swarmlearn import minimize
 
         class CtrlC:
-            # One is imported with Numba, and the other when it first loads or compiles a kernel.
+            # One is imported with Numba, and the other when it first compiles a kernel.
             modules = ["numba.core.cpu", "numba.np.linalg"]
 
             def find_spec(self, name, *_):

@@ -11,7 +11,7 @@ import pytest
 from numba import config
 
 import swarmlearn
-from swarmlearn.kernels.runtime import sources
+from swarmlearn.kernels.runtime import cache, sources
 from swarmlearn.kernels.runtime.jit import kernel
 
 
@@ -116,8 +116,16 @@ def test_a_full_disk_leaves_no_part_of_a_file(files, monkeypatch):
 
 
 def test_no_folder_is_writable(files, monkeypatch):
-    def makedirs(*_, **__):
-        raise OSError(errno.EROFS, "Read-only file system")
-
-    monkeypatch.setattr(os, "makedirs", makedirs)
+    monkeypatch.setattr(cache, "TemporaryFile", read_only)
     assert [is_loaded(), is_loaded()] == [False, False]
+    assert not files()
+
+
+def test_a_folder_that_was_filled_beforehand_need_not_be_writable(files, monkeypatch):
+    is_loaded()
+    monkeypatch.setattr(cache, "TemporaryFile", read_only)
+    assert is_loaded()
+
+
+def read_only(*_, **__):
+    raise OSError(errno.EROFS, "Read-only file system")

@@ -6,8 +6,9 @@ import pytest
 from numba import njit
 
 from swarmlearn.kernels.runtime import threads
+from swarmlearn.utils import parallel
 
-claim = njit(lambda tasks, wait: threads.claim(tasks, wait), nogil=True)
+claim = njit(lambda tasks, thread, wait: threads.claim(tasks, thread, wait), nogil=True)
 finish = njit(lambda tasks: threads.finish(tasks))
 open_round = njit(lambda tasks: threads.open_round(tasks))
 await_round = njit(lambda tasks: threads.await_round(tasks), nogil=True)
@@ -19,7 +20,7 @@ PATIENCE = 60  # Seconds. Only a broken test waits so long.
 def count_visits(tasks, thread, visits, finished, totals):
     """Visit each item in each round, and note how many visits the round's last thread sees."""
     while True:
-        task = threads.claim(tasks, True)
+        task = threads.claim(tasks, thread, True)
         if task < 0:
             return
         start, stop = threads.task_range(tasks, task, len(visits))
@@ -55,7 +56,7 @@ def test_a_call_does_not_wait_for_a_worker_that_has_not_started():
         if thread == 0:
             return count_visits(tasks, thread, *arguments)
         may_start.wait(PATIENCE)
-        claimed.append(claim(tasks, True))
+        claimed.append(claim(tasks, thread, True))
         return done.set()
 
     counted(work, n_threads=2, n_tasks=4, n_rounds=2)
@@ -67,18 +68,25 @@ def test_a_call_does_not_wait_for_a_worker_that_has_not_started():
 
 def test_tasks_are_numbered_from_zero_in_each_round_and_the_last_to_finish_is_told():
     with threads.worker_pool(count_visits, 1, 3) as tasks:
-        assert claim(tasks, False) == -1
+        assert claim(tasks, 0, False) == -1
         for _ in range(2):
             open_round(tasks)
-            assert [claim(tasks, False) for _ in range(4)] == [0, 1, 2, -1]
+            assert [claim(tasks, 0, False) for _ in range(4)] == [0, 1, 2, -1]
             assert [finish(tasks) for _ in range(3)] == [False, False, True]
+
+
+def test_a_thread_takes_its_own_tasks_first_and_then_the_others():
+    with threads.worker_pool(lambda *_: None, 3, 7) as tasks:
+        for _ in range(2):
+            open_round(tasks)
+            assert [claim(tasks, 1, False) for _ in range(8)] == [2, 3, 4, 5, 6, 0, 1, -1]
 
 
 def test_awaiting_a_round_waits_for_a_task_that_another_thread_holds():
     holding, results = Event(), []
 
     def work(tasks, thread):
-        claim(tasks, True)
+        claim(tasks, thread, True)
         holding.set()
         Event().wait(0.05)
         results.append("done")
@@ -89,7 +97,7 @@ def test_awaiting_a_round_waits_for_a_task_that_another_thread_holds():
     with threads.worker_pool(work, 2, 2) as tasks:
         open_round(tasks)
         assert holding.wait(PATIENCE)
-        assert claim(tasks, False) == 1
+        assert claim(tasks, 0, False) == 0
         finish(tasks)
         await_round(tasks)
         assert results == ["done"]
@@ -99,7 +107,7 @@ def test_an_exception_releases_the_waiting_workers():
     released = Event()
 
     def work(tasks, thread):
-        if claim(tasks, True) == -1:
+        if claim(tasks, thread, True) == -1:
             released.set()
 
     with pytest.raises(KeyboardInterrupt), threads.worker_pool(work, 2, 2):
@@ -119,5 +127,5 @@ def test_greenlets_get_no_work(monkeypatch):
     """gevent replaces ``get_ident``, and a greenlet that waits for a task blocks all others."""
     get_ident = threading.get_ident
     monkeypatch.setattr(threading, "get_ident", lambda: get_ident())
-    monkeypatch.setattr(threads, "_pool", lambda _: pytest.fail("It started a worker."))
+    monkeypatch.setattr(parallel, "_pool", lambda _: pytest.fail("It started a worker."))
     assert counted(count_visits, 2, 4, n_rounds=2).tolist() == [101, 202]

@@ -12,6 +12,7 @@ from swarmlearn.backends.unitwise import LastLayers
 from swarmlearn.core import Data
 from swarmlearn.models import MLP
 from swarmlearn.optimizers import CooperativePSO
+from swarmlearn.optimizers.cooperative_pso import sampling
 
 
 def held_out(model, X, y, n_splits=1):
@@ -81,9 +82,9 @@ def sweeps(n_sweeps=1, **options):
     """
     plans, swarms = [], []
 
-    def sweep(layers, start, rows, sample_weight, plan):
+    def sweep(layers, start, plan):
         plans.append(deepcopy(plan))
-        return LastLayers.sweep(layers, start, rows, sample_weight, plan)
+        return LastLayers.sweep(layers, start, plan)
 
     def project(unit, basis, damping, project=numpy_unitwise._Subproblem.project):
         subspace = project(unit, basis, damping)
@@ -178,14 +179,29 @@ def test_a_very_rare_class_does_not_derail_the_first_sweep():
 
 
 @pytest.mark.parametrize("early_stopping", [False, True])
-def test_a_large_table_is_subsampled_at_first_and_whole_at_last(early_stopping):
+def test_a_large_table_is_trained_on_samples_that_grow(early_stopping):
     X = np.random.default_rng(0).normal(size=(120_000, 2))
-    y, strides = X[:, 0] * X[:, 1] > 0, []
-    model = PSOMLPClassifier(
-        8, callback=lambda state: strides.append(state.memory.stride), random_state=0
+    y, sizes = X[:, 0] * X[:, 1] + np.random.default_rng(1).normal(0, 0.5, len(X)), []
+    model = PSOMLPRegressor(
+        16, callback=lambda state: sizes.append(state.memory.sample_size), random_state=0
     ).set_params(alpha=0.1, encoding="linear")  # Or the penalty path does the first part.
-    assert model.set_params(early_stopping=early_stopping).fit(X, y).score(X, y) > 0.99
-    assert (strides[0], strides[-2]) == (4, 1)
+    model.set_params(early_stopping=early_stopping).fit(X, y)
+    assert model.score(X, X[:, 0] * X[:, 1]) > 0.98
+    assert sizes[0] == 32_000 < sizes[-1]
+    assert sizes == sorted(sizes)
+
+
+@pytest.mark.parametrize(("task", "size"), [("classification", None), ("regression", 3000)])
+def test_a_sample_estimates_sums_over_all_rows_without_bias(task, size):
+    rng = np.random.default_rng(0)
+    Y, errors = np.ones((50_000, 1)), rng.random(50_000) ** 20
+    problem = MLPProblem(MLP(), Data(Y, Y, rng.lognormal(size=len(Y)), task, len(Y)))
+    samples = [sampling.importance_sample(problem, errors, size, rng) for _ in range(100)]
+    for values in errors, np.ones(len(Y)), np.arange(len(Y)):
+        estimates = [weights @ values[rows] for rows, weights, _ in samples]
+        assert np.mean(estimates) == pytest.approx(problem.shares @ values, rel=0.01)
+    assert np.mean([len(each.rows) for each in samples]) <= (size or 15_000)
+    assert {each.is_limited for each in samples} == {size is not None}
 
 
 def test_early_stopping_measures_gains_as_shares_too():

@@ -1,5 +1,8 @@
 """The last two layers on the device. ``swarmlearn.backends.unitwise`` defines every method."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
@@ -9,7 +12,7 @@ from swarmlearn.core import Floats
 from swarmlearn_cuda.device import download, memory_for, upload, upload_indices
 from swarmlearn_cuda.head import DeviceHead
 from swarmlearn_cuda.products import layer, moments
-from swarmlearn_cuda.sweep import DeviceRows, select_rows
+from swarmlearn_cuda.sweep import DeviceRows, sweep_rows
 from swarmlearn_cuda.table import Table
 
 _on_all_rows = memory_for("the hidden units' activations on every row")
@@ -22,6 +25,13 @@ class DeviceLastLayers(LastLayers):
         super().__init__(problem, table.center, table.variances())
         self.table = table
         self.head = DeviceHead(*problem.head)
+
+    @memory_for("the rows of a sweep")
+    def take(self, rows: NDArray[np.intp], sample_weight: Floats) -> Self:
+        taken, device = copy(self), self.table.inputs.device
+        table = self.table.take(upload_indices(rows, device))
+        taken.table = table._replace(shares=upload(sample_weight, device))
+        return taken
 
     @_on_all_rows
     def output_layer(self, hidden: Floats, output: Floats) -> "DeviceOutputLayer":
@@ -67,9 +77,9 @@ class DeviceOutputLayer(OutputLayer):
         gradient = self._transpose_times(self._gradients(slice(None)))
         return NewtonSystem(-gradient, (gram + gram.T) / 2, hessian_product)
 
-    def select_rows(self, rows: NDArray[np.intp], sample_weight: Floats) -> DeviceRows:
-        table, activation, head = self._layers.table, self._layers.activation, self._layers.head
-        return select_rows(table, self._scores, rows, sample_weight, activation, head)
+    def sweep_rows(self) -> DeviceRows:
+        layers = self._layers
+        return sweep_rows(layers.table, self._scores, layers.activation, layers.head)
 
     def _gradients(self, rows: Tensor | slice) -> Tensor:
         return self._layers.head.row_gradients(self._scores[rows], self._layers.table.targets[rows])

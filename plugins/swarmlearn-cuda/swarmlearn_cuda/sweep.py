@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+from torch.nn.functional import pad
 
 from swarmlearn.backends.unitwise import (
     MAX_NEWTON_STEP,
@@ -17,7 +18,7 @@ from swarmlearn.backends.unitwise import (
     UnitSubproblem,
 )
 from swarmlearn.core import Floats
-from swarmlearn_cuda.device import empty, memory_for, staging, upload, upload_indices
+from swarmlearn_cuda.device import empty, memory_for, staging, upload
 from swarmlearn_cuda.head import DeviceHead
 from swarmlearn_cuda.kernels import OPTIONS
 from swarmlearn_cuda.kernels import sweep as kernels
@@ -91,21 +92,13 @@ class DeviceRows(SweepRows):
 
 
 @_in_a_sweep
-def select_rows(
-    table: Table,
-    scores: Tensor,
-    rows: NDArray[np.intp],
-    sample_weight: Floats,
-    activation: str,
-    head: DeviceHead,
-) -> DeviceRows:
-    """Copy some rows into the layout that the kernels read."""
-    padding = 0, -len(rows) % _ROWS
-    chosen = upload_indices(np.pad(rows, padding, "edge"), scores.device)
-    inputs, targets, scores = (
-        each[chosen].T.contiguous() for each in (table.inputs, table.targets, scores)
+def sweep_rows(table: Table, scores: Tensor, activation: str, head: DeviceHead) -> DeviceRows:
+    """Copy the rows into the layout that the kernels read."""
+    padding = 0, -len(scores) % _ROWS
+    inputs, targets, scores, weight = (
+        pad(each, padding).contiguous()
+        for each in (table.inputs.T, table.targets.T, scores.T, table.shares)
     )
-    weight = upload(np.pad(sample_weight, padding), scores.device)
     return DeviceRows(inputs, targets, scores, weight, activation, head)
 
 

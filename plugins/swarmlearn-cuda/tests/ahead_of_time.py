@@ -33,7 +33,7 @@ def launch(sizes, activation, head, everything):
     hidden, output = layers.split(point[problem.n_frozen :])
     layer = layers.output_layer(hidden, output)
     layer.newton_system()
-    unit = layer.select_rows(np.arange(2500), problem.shares).subproblem(hidden[0], output[:, 0], 1)
+    unit = layer.sweep_rows().subproblem(hidden[0], output[:, 0], 1)
     unit.project(np.ones((8, len(layers.center))), 0.1).score(np.ones((16, 9)))
     unit.replace(hidden[0], 1, 0)
 

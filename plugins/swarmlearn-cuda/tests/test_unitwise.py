@@ -60,7 +60,8 @@ def check_steps(n_rows, network, n_directions, n_particles):
     def answers(layer):
         rng = np.random.default_rng(1)
         indices = np.flatnonzero(rng.random(n_rows) < 0.9)
-        rows = layer.select_rows(indices, rng.uniform(0.5, 2, len(indices)) / len(indices))
+        taken = layer._layers.take(indices, rng.uniform(0.5, 2, len(indices)) / len(indices))
+        rows = taken.output_layer(hidden, output).sweep_rows()
         for _ in range(2):  # The second unit sees what the first did to the scores.
             direction = rng.uniform(-1, 1, len(output))
             unit = rows.subproblem(rng.uniform(-1, 1, width), direction, rng.random())

@@ -4,14 +4,13 @@ None counts references, so compiled code cannot allocate: it fills the caller's 
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 from numba import config, njit
-from numba.extending import overload
 
 from swarmlearn.kernels.runtime.cache import KernelCache
+from swarmlearn.kernels.runtime.compiler import KernelCompiler, link
 from swarmlearn.utils.interrupts import deferred_interrupt
 
 if config.DISABLE_JIT:
@@ -25,28 +24,37 @@ OPTIONS = {
     "_nrt": False,  # Counting references to arrays costs an atomic operation for each view.
     "error_model": "numpy",  # Dividing by zero gives inf, so no division needs a check.
     "no_cfunc_wrapper": True,  # Nothing calls from C, and the wrapper takes time to compile.
+    "forceinline": False,  # Numba would copy the caller's choice.
     "fastmath": {"contract"},  # Fused multiply-adds, with NaN and inf kept.
 }
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = njit(function, nogil=True, **OPTIONS)
-    with suppress(RuntimeError, OSError):  # No folder is writable, or the sources cannot be read.
-        dispatcher._cache = KernelCache(function)
+    dispatcher = njit(function, nogil=True, pipeline_class=KernelCompiler, **OPTIONS)
+    dispatcher._cache = KernelCache(function)
     # Numba imports much of itself when it first compiles, and LLVM's callbacks swallow exceptions.
     dispatcher.compile = deferred_interrupt()(dispatcher.compile)
     return cast("_Function", dispatcher)
 
 
 def inline(function: _Function) -> _Function:
-    """Compile a function that only compiled code calls."""
-    return cast("_Function", njit(function, no_cpython_wrapper=True, forceinline=True, **OPTIONS))
+    """Compile a short function that only compiled code calls, into each of its callers."""
+    link(function, lambda *_: function, OPTIONS | {"forceinline": True})
+    return function
 
 
-def macro(function: _Function) -> _Function:
-    """Paste a function into its callers. Each layer of calls optimises all its callees again."""
-    return cast("_Function", njit(function, inline="always", **OPTIONS))
+def subroutine(function: _Function) -> _Function:
+    """Compile a long function that only compiled code calls. One copy serves all its callers."""
+    link(function, lambda *_: function, OPTIONS)
+    return function
+
+
+def method(function: _Function) -> _Function:
+    """Make compiled code call the method of this name on the first argument, a NamedTuple."""
+    name = function.__name__
+    link(function, lambda this, *_: getattr(this.target.instance_class, name), OPTIONS)
+    return function
 
 
 def dual_entry(function: _Function) -> _Function:
@@ -57,14 +65,14 @@ def dual_entry(function: _Function) -> _Function:
     def from_python(*args: Any) -> Any:
         return entry(*args)
 
-    overload(from_python, jit_options=OPTIONS, strict=False)(wraps(function)(lambda *_: function))
+    link(from_python, lambda *_: function, OPTIONS)
     return cast("_Function", from_python)
 
 
 def reassociating(function: _Function) -> _Function:
     """Compile a helper that may add in any order, so that its sums vectorise."""
-    options = OPTIONS | {"fastmath": {"contract", "reassoc"}}
-    return cast("_Function", njit(function, no_cpython_wrapper=True, **options))
+    link(function, lambda *_: function, OPTIONS | {"fastmath": {"contract", "reassoc"}})
+    return function
 
 
 @reassociating

@@ -1,15 +1,17 @@
 """Explicit SIMD types for Numba, which leaves most of the speed unused when it vectorises loops.
 
 A ``Vec`` holds ``LANES`` float32 values, and a ``Float64x8`` holds eight float64 values. `load`
-gives the type that matches its array, and `load4` gives four float32 values. All support
-``+ - * /``, ``min`` and ``max``, with scalars broadcast. LLVM lowers them to whatever the CPU has.
+gives the type that matches its array or pointer. There are also four float32 values, and a ``Vec``
+widened to float64. All support ``+ - * /``, ``min`` and ``max``, with scalars broadcast. LLVM lowers
+them to whatever the CPU has.
 
-A function marked ``@_intrinsic`` emits LLVM code. Kernels call it without its first argument.
+A function marked ``@intrinsic`` emits LLVM code. Kernels call it without its first argument.
 """
 
 import math
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,11 +22,13 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
+from swarmlearn.kernels.runtime.pointers import require_contiguous
 from swarmlearn.utils.arrays import Float32Array
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+HAS_AVX512 = "+avx512f" in _FEATURES
 # Two registers wide: four running sums then give the eight chains that keep both FMA ports busy.
-LANES = 32 if "+avx512f" in _FEATURES else 16
+LANES = 32 if HAS_AVX512 else 16
 
 Vec: TypeAlias = Any
 Float64x8: TypeAlias = Any
@@ -34,12 +38,17 @@ _CACHE_LINE = 64
 _BITS = ir.VectorType(ir.IntType(32), LANES)
 
 
-def aligned_zeros(*shape: int) -> Float32Array:
+def aligned_empty(*shape: int) -> Float32Array:
     """Allocate a float32 array that starts on a cache line, so that no load straddles two."""
-    size = 4 * math.prod(shape)
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(np.float32).reshape(shape)
+    raw = np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, np.float32, raw, -addressof(c_char.from_buffer(raw)) % _CACHE_LINE)
+
+
+def aligned_zeros(*shape: int) -> Float32Array:
+    """Allocate as `aligned_empty` does, and fill with zeros."""
+    array = aligned_empty(*shape)
+    array.fill(0)
+    return array
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -58,7 +67,8 @@ register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager,
 _vec = _VectorType(types.float32, ir.FloatType(), LANES)
 _float64x8 = _VectorType(types.float64, ir.DoubleType(), 8)
 _float32x4 = _VectorType(types.float32, ir.FloatType(), 4)
-_VECTORS = _vec, _float64x8, _float32x4
+_wide = _VectorType(types.float64, ir.DoubleType(), LANES)
+_VECTORS = _vec, _float64x8, _float32x4, _wide
 
 
 def _broadcast(builder: Any, scalar: Any, vector: Any) -> Any:
@@ -89,7 +99,7 @@ def _define(function: Any, typer: _Function, emit: _Function, *kinds: Any) -> No
     lower_builtin(function, *kinds)(lower)
 
 
-def _intrinsic(typer: _Function) -> Callable[[_Function], _Function]:
+def intrinsic(typer: _Function) -> Callable[[_Function], _Function]:
     """Make a function callable from kernels. ``typer`` gives its signature, or None to refuse."""
 
     def register(emit: _Function) -> _Function:
@@ -135,8 +145,7 @@ _define(abs, _vec_to_vec, lambda builder, a: _bitwise(builder, a, ("and_", 2**31
 
 def _vector_in(array: Any) -> Any:
     """Give the vector type that an array holds."""
-    if array.layout != "C":
-        raise TypeError("SIMD values can only be read from a C-contiguous array, or written to it.")
+    require_contiguous(array)
     return next(kind for kind in _VECTORS if kind.dtype == array.dtype)
 
 
@@ -147,73 +156,68 @@ def _address(builder: Any, array: Any, index: Any, vector: Any = None) -> Any:
     return builder.gep(builder.bitcast(array, vector.as_pointer()), [index], inbounds=True)
 
 
-@_intrinsic(lambda array, index: _vector_in(array)(array, types.intp))
+@intrinsic(lambda array, index: _vector_in(array)(array, types.intp))
 def load(builder: Any, array: Any, index: Any) -> Any:
     """Read the ``index``-th vector of a C-contiguous array."""
     return builder.load(_address(builder, array, index), align=4)
 
 
-@_intrinsic(lambda array, index, value: types.none(array, types.intp, _vector_in(array)))
+@intrinsic(lambda like, array, index: like(like, array, types.intp))
+def load_like(builder: Any, like: Any, array: Any, index: Any) -> Any:
+    """Read the ``index``-th vector of the type of ``like``."""
+    return builder.load(_address(builder, array, index, like.type), align=4)
+
+
+def _store_signature(array: Any, index: Any, value: Any) -> Any:
+    usual = _vector_in(array)
+    is_given = value in _VECTORS and value.dtype == usual.dtype
+    return types.none(array, types.intp, value if is_given else usual)
+
+
+@intrinsic(_store_signature)
 def store(builder: Any, array: Any, index: Any, value: Any) -> None:
     """Write the ``index``-th vector of a C-contiguous array."""
-    builder.store(value, _address(builder, array, index), align=4)
+    builder.store(value, _address(builder, array, index, value.type), align=4)
 
 
-@_intrinsic(lambda array, index, value: types.none(array, types.intp, _vector_in(array).dtype))
-def put(builder: Any, array: Any, index: Any, value: Any) -> None:
-    """Set ``array.flat[index]``, without the divisions that Numba would spend on it."""
-    builder.store(value, builder.gep(array, [index]))
-
-
-@_intrinsic(lambda array, index: _vector_in(array)(array, types.intp))
+@intrinsic(lambda array, index: _vector_in(array)(array, types.intp))
 def splat(builder: Any, array: Any, index: Any) -> Any:
     """Fill every lane with ``array.flat[index]``."""
     vector = _address(builder, array, index).type.pointee
     return _broadcast(builder, builder.load(builder.gep(array, [index])), vector)
 
 
-@_intrinsic(lambda array, index: _float32x4(array, types.intp))
-def load4(builder: Any, array: Any, index: Any) -> Any:
-    """Read the ``index``-th run of four values of a C-contiguous float32 array."""
-    return builder.load(_address(builder, array, index, _float32x4.llvm), align=4)
+@intrinsic(lambda first, second: _vec(_vec, _vec))
+def even_lanes(builder: Any, first: Any, second: Any) -> Any:
+    """Keep lanes 0, 2, 4 and so on of two vectors in a row."""
+    return builder.shuffle_vector(first, second, _BITS(list(range(0, 2 * LANES, 2))))
 
 
-@_intrinsic(lambda array, index, value: types.none(array, types.intp, _float32x4))
-def store4(builder: Any, array: Any, index: Any, value: Any) -> None:
-    """Write the ``index``-th run of four values of a C-contiguous float32 array."""
-    builder.store(value, _address(builder, array, index, value.type), align=4)
+@intrinsic(lambda first, second: _vec(_vec, _vec))
+def odd_lanes(builder: Any, first: Any, second: Any) -> Any:
+    """Keep lanes 1, 3, 5 and so on of two vectors in a row."""
+    return builder.shuffle_vector(first, second, _BITS(list(range(1, 2 * LANES, 2))))
 
 
-@_intrinsic(lambda array, index, offset: _vec(array, types.intp, types.intp))
-def deinterleave(builder: Any, array: Any, index: Any, offset: Any) -> Any:
-    """Read every fourth value, from ``offset`` on, of the ``index``-th run of four vectors.
-
-    It reads up to three values past that run.
-    """
-    run = ir.VectorType(ir.FloatType(), 4 * LANES)
-    values = builder.load(_address(builder, builder.gep(array, [offset]), index, run), align=4)
-    return builder.shuffle_vector(values, values, _BITS(list(range(0, 4 * LANES, 4))))
-
-
-@_intrinsic(lambda value: _float32x4(_float32x4))
+@intrinsic(lambda value: _float32x4(_float32x4))
 def full4(builder: Any, value: Any) -> Any:
     """Fill four float32 lanes with ``value``."""
     return value
 
 
-@_intrinsic(lambda value: _vec(_vec))
+@intrinsic(lambda value: _vec(_vec))
 def full(builder: Any, value: Any) -> Any:
     """Fill every lane of a ``Vec`` with ``value``."""
     return value
 
 
-@_intrinsic(lambda value: _float64x8(_float64x8))
+@intrinsic(lambda value: _float64x8(_float64x8))
 def full64(builder: Any, value: Any) -> Any:
     """Fill every lane of a ``Float64x8`` with ``value``."""
     return value
 
 
-@_intrinsic(lambda value: types.float64(value) if value in _VECTORS else None)
+@intrinsic(lambda value: types.float64(value) if value in _VECTORS else None)
 def total(builder: Any, value: Any) -> Any:
     """Add up the lanes, pairwise, and return a float64."""
     lane = value.type.element
@@ -224,33 +228,33 @@ def total(builder: Any, value: Any) -> Any:
     return builder.fpext(result, ir.DoubleType())
 
 
-@_intrinsic(lambda value: types.float64(_vec) if value == _vec else None)
-def exact_total(builder: Any, value: Any) -> Any:
-    """Add up the lanes in float64, where their order hardly matters."""
-    return total(builder, builder.fpext(value, ir.VectorType(ir.DoubleType(), LANES)))
+@intrinsic(lambda value: _wide(_vec))
+def widen(builder: Any, value: Any) -> Any:
+    """Convert a ``Vec`` to float64, in which the order of a sum hardly matters."""
+    return builder.fpext(value, _wide.llvm)
 
 
-@_intrinsic(lambda value: value(value) if value in _VECTORS else None)
+@intrinsic(lambda value: value(value) if value in _VECTORS else None)
 def is_positive(builder: Any, value: Any) -> Any:
     """Give 1 in the lanes above zero, and 0 in the rest."""
     zeros, ones = (value.type([each] * value.type.count) for each in (0.0, 1.0))
     return builder.select(builder.fcmp_ordered(">", value, zeros), ones, zeros)
 
 
-@_intrinsic(_vec_to_vec)
+@intrinsic(_vec_to_vec)
 def low_bits_as_exponent(builder: Any, value: Any) -> Any:
     """Give the power of two whose biased exponent is the low bits of ``value``."""
     return _bitwise(builder, value, ("shl", 23))
 
 
-@_intrinsic(_vec_to_vec)
+@intrinsic(_vec_to_vec)
 def biased_exponent(builder: Any, value: Any) -> Any:
     """Give 127 + floor(log2(value)) for positive lanes."""
     exponents = builder.bitcast(_bitwise(builder, value, ("lshr", 23)), _BITS)
     return builder.sitofp(exponents, _vec.llvm)
 
 
-@_intrinsic(_vec_to_vec)
+@intrinsic(_vec_to_vec)
 def mantissa(builder: Any, value: Any) -> Any:
     """Scale positive lanes by a power of two into [1, 2)."""
     return _bitwise(builder, value, ("and_", 0x007FFFFF), ("or_", 0x3F800000))

@@ -3,13 +3,16 @@
 Every thread runs the same kernel, on one array of task counters::
 
     while True:
-        task = claim(tasks, True)
+        task = claim(tasks, thread, True)
         if task < 0:
             return
         ...
         if finish(tasks):  # This thread did the round's last task, and is now alone.
             ...
             open_round(tasks) or close(tasks)
+
+Each thread has a queue with the same tasks in every round, so their data stays in its cache. When
+that is empty, it takes tasks from the other queues.
 
 No thread waits for another to start, so a busy machine slows the work but cannot deadlock it. A
 worker may therefore start after the call has returned, and **a kernel must write nothing before it
@@ -18,12 +21,8 @@ number of threads.
 """
 
 import os
-import threading
 from collections.abc import Callable, Iterator
-from concurrent import futures
-from contextlib import contextmanager, suppress
-from functools import cache
-from inspect import isbuiltin
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -34,20 +33,31 @@ from numba.extending import intrinsic
 
 from swarmlearn.kernels.runtime.jit import inline
 from swarmlearn.utils.arrays import Ints
+from swarmlearn.utils.parallel import start_workers
 
 CACHE_LINE = 8  # In values of 64 bits. Threads that write to one line slow each other down.
 
-# The tasks in a round, and the tasks posted, claimed and finished in all rounds so far.
-_SIZE, _POSTED, _CLAIMED, _FINISHED = range(0, 4 * CACHE_LINE, CACHE_LINE)
-_CLOSED = -(2**62)  # Added to the tasks posted, it leaves them negative.
+# The tasks in a round and the number of queues, which never change.
+_SIZE, _N_QUEUES = range(2)
+# The rounds opened, and the tasks finished in them. Then a line for each queue.
+_ROUNDS, _FINISHED, _QUEUES = range(CACHE_LINE, 4 * CACHE_LINE, CACHE_LINE)
+# In a queue's line: its tasks that were claimed in all rounds, its first task and its length.
+_CLAIMED, _FIRST, _LENGTH = range(3)
+_CLOSED = -(2**62)  # Added to the rounds, it leaves them negative.
 _SPINS_BEFORE_YIELDING = 2000  # Some microseconds, within which the next round usually opens.
+_WORK_TO_WAKE_A_THREAD = 1e7  # Multiply-adds. Waking one takes about as long.
 _YIELD = "SwitchToThread" if os.name == "nt" else "sched_yield"
+
+
+def count_for(work: float, n_threads: int) -> int:
+    """Give the threads that are worth waking for this many multiply-adds."""
+    return min(n_threads, int(work / _WORK_TO_WAKE_A_THREAD) + 1)
 
 
 def run(work: Callable[..., None], n_threads: int, n_tasks: int, *args: Any) -> None:
     """Call ``work(tasks, thread, *args)`` on each thread, with rounds of ``n_tasks`` tasks."""
     with worker_pool(work, n_threads, n_tasks, *args) as tasks:
-        tasks[_POSTED] = n_tasks
+        tasks[_ROUNDS] = 1
         work(tasks, 0, *args)
 
 
@@ -56,28 +66,19 @@ def worker_pool(
     work: Callable[..., None], n_threads: int, n_tasks: int, *args: Any
 ) -> Iterator[Ints]:
     """Keep other threads at ``work`` while this one opens rounds on the counters that it gets."""
-    tasks = np.zeros(4 * CACHE_LINE, np.int64)
-    tasks[_SIZE] = n_tasks
+    n_queues = min(n_threads, n_tasks)
+    tasks = np.zeros(_QUEUES + n_queues * CACHE_LINE, np.int64)
+    tasks[_SIZE], tasks[_N_QUEUES] = n_tasks, n_queues
+    for queue in range(n_queues):
+        line, first = _QUEUES + queue * CACHE_LINE, queue * n_tasks // n_queues
+        tasks[line + _FIRST] = first
+        tasks[line + _LENGTH] = (queue + 1) * n_tasks // n_queues - first
     try:
-        if n_threads > 1 and _threads_are_native():
-            # Python starts no work once the main thread has ended. This thread then does it all.
-            with suppress(RuntimeError):
-                for thread in range(1, min(n_threads, n_tasks)):
-                    _pool(os.getpid()).submit(work, tasks, thread, *args)
+        if n_queues > 1:
+            start_workers((work, tasks, thread, *args) for thread in range(1, n_queues))
         yield tasks
     finally:
-        tasks[_POSTED] = _CLOSED
-
-
-def _threads_are_native() -> bool:
-    """Tell that gevent has not made them greenlets, of which one that waits would stop all."""
-    return isbuiltin(threading.get_ident)
-
-
-@cache
-def _pool(_process: int) -> futures.Executor:
-    """One pool for each process, because threads do not survive a fork."""
-    return futures.ThreadPoolExecutor(os.cpu_count(), "swarmlearn")
+        tasks[_ROUNDS] = _CLOSED
 
 
 def _atomic(emit: Callable[..., Any]) -> Any:
@@ -113,17 +114,22 @@ _read = _atomic(_emit_read)
 
 
 @inline
-def claim(tasks: Ints, wait: bool) -> int:
+def claim(tasks: Ints, thread: int, wait: bool) -> int:
     """Take a task and return its number in the round, or -1 if there is none to ``wait`` for."""
-    spins = 0
+    spins = exhausted = 0
     while True:
-        posted = _read(tasks, _POSTED, spins > _SPINS_BEFORE_YIELDING)
-        ticket = _read(tasks, _CLAIMED, 0)
-        if posted < 0 or (ticket >= posted and not wait):
+        rounds = _read(tasks, _ROUNDS, spins > _SPINS_BEFORE_YIELDING)
+        if rounds < 0 or (rounds == exhausted and not wait):
             return -1
-        if ticket < posted and _take(tasks, _CLAIMED, ticket):
-            return int(ticket - posted + tasks[_SIZE])
-        spins += 1
+        queue, n_left = thread, tasks[_N_QUEUES] if rounds > exhausted else 0
+        while n_left:
+            line = _QUEUES + queue * CACHE_LINE
+            ticket, length = _read(tasks, line + _CLAIMED, 0), tasks[line + _LENGTH]
+            if ticket >= rounds * length:
+                queue, n_left = queue + 1 if queue + 1 < tasks[_N_QUEUES] else 0, n_left - 1
+            elif _take(tasks, line + _CLAIMED, ticket):
+                return tasks[line + _FIRST] + ticket - (rounds - 1) * length  # type: ignore[no-any-return]
+        spins, exhausted = spins + 1, rounds
 
 
 @inline
@@ -135,25 +141,25 @@ def task_range(tasks: Ints, task: int, n_items: int) -> tuple[int, int]:
 @inline
 def finish(tasks: Ints) -> bool:
     """Report a task done, and return whether that ended the round."""
-    posted = _read(tasks, _POSTED, 0)
-    return bool(_add(tasks, _FINISHED, 1) + 1 == posted)
+    posted = _read(tasks, _ROUNDS, 0) * tasks[_SIZE]
+    return _add(tasks, _FINISHED, 1) + 1 == posted  # type: ignore[no-any-return]
 
 
 @inline
 def open_round(tasks: Ints) -> None:
     """Post another round of tasks, once the last is finished."""
-    _add(tasks, _POSTED, tasks[_SIZE])
+    _add(tasks, _ROUNDS, 1)
 
 
 @inline
 def await_round(tasks: Ints) -> None:
     """Wait for the tasks that other threads have claimed."""
-    spins = 0
-    while _read(tasks, _FINISHED, spins > _SPINS_BEFORE_YIELDING) < _read(tasks, _POSTED, 0):
+    spins, posted = 0, _read(tasks, _ROUNDS, 0) * tasks[_SIZE]
+    while _read(tasks, _FINISHED, spins > _SPINS_BEFORE_YIELDING) < posted:
         spins += 1
 
 
 @inline
 def close(tasks: Ints) -> None:
     """End the last round, so that every `claim` gives -1."""
-    _add(tasks, _POSTED, _CLOSED)
+    _add(tasks, _ROUNDS, _CLOSED)

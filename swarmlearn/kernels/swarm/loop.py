@@ -6,10 +6,9 @@ The loop is compiled once for each kind of `Scorer`.
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba.extending import overload
 
 from swarmlearn.kernels.runtime import threads
-from swarmlearn.kernels.runtime.jit import OPTIONS, kernel
+from swarmlearn.kernels.runtime.jit import kernel, method
 from swarmlearn.kernels.swarm.rule import move_particle, update_bests
 from swarmlearn.kernels.swarm.state import ITERATION, PSOParams, Swarm
 from swarmlearn.utils.arrays import Floats, Ints
@@ -50,29 +49,23 @@ def run_pso(
     return curve[: swarm.counters[ITERATION] - first]
 
 
-def _loss(scorer: Scorer, thread: int, point: Floats, cutoff: float) -> float:
-    """Call a scorer's ``loss`` from compiled code."""
+@method
+def loss(scorer: Scorer, thread: int, point: Floats, cutoff: float) -> float:
     return scorer.loss(thread, point, cutoff)
-
-
-@overload(_loss, jit_options=OPTIONS | {"forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
-def _compiled_loss(scorer: Any, thread: Any, point: Any, cutoff: Any) -> Any:
-    """Look the method up on the scorer's class, since Numba knows only a tuple's fields."""
-    return scorer.instance_class.loss
 
 
 @kernel
 def _iterate(tasks: Ints, thread: int, scorer: Scorer, search: tuple[Any, ...]) -> None:
     swarm, params, goal, first_iteration, losses, curve = search
     while True:
-        task = threads.claim(tasks, True)
+        task = threads.claim(tasks, thread, True)
         if task < 0:
             return
         start, stop = threads.task_range(tasks, task, len(losses))
         for particle in range(start, stop):
             move_particle(swarm, params, particle)
             cutoff = swarm.best_loss[particle]  # A higher loss changes nothing in the swarm.
-            losses[particle] = _loss(scorer, thread, swarm.position[particle], cutoff)
+            losses[particle] = loss(scorer, thread, swarm.position[particle], cutoff)
         if threads.finish(tasks):
             done = swarm.counters[ITERATION] - first_iteration
             curve[done] = update_bests(swarm, params, losses)

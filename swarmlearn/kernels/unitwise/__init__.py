@@ -6,6 +6,7 @@ from swarmlearn.utils.lazy import lazy_submodules
 
 if TYPE_CHECKING:
     from swarmlearn.kernels.unitwise import lookup as lookup
+    from swarmlearn.kernels.unitwise import output_layer as output_layer
     from swarmlearn.kernels.unitwise import steps as steps
     from swarmlearn.kernels.unitwise import sweep as sweep
 else:

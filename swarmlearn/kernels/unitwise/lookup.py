@@ -1,7 +1,8 @@
 """Products with the ramps and levels of ``core.features.Features``, by table look-up.
 
 A row lies in one cell of each variable, so its cost does not grow with the number of cells. A row
-of weights holds those of the dense features, then those of the cells, and then a bias.
+of weights holds those of the dense features, then those of the cells, and then a bias. A table
+serves as many rows of weights as a SIMD vector has lanes. The argument ``zero`` is such a vector.
 """
 
 from typing import NamedTuple
@@ -9,13 +10,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from swarmlearn.kernels.runtime.jit import inline, kernel
-from swarmlearn.kernels.runtime.simd import LANES, full4, load4, put, store4
-from swarmlearn.utils.arrays import Float32Array, Floats, Ints
+from swarmlearn.kernels.runtime.jit import inline, subroutine
+from swarmlearn.kernels.runtime.pointers import Pointer, at, shifted
+from swarmlearn.kernels.runtime.simd import (
+    LANES,
+    Vec,
+    aligned_zeros,
+    even_lanes,
+    full4,
+    load,
+    load_like,
+    odd_lanes,
+    store,
+)
+from swarmlearn.utils.arrays import Float32Array, Ints
 
-WIDTH = 4
-"""How many rows of weights one pass multiplies by."""
-_FIRST, _SECOND = np.eye(WIDTH, dtype=np.float32)[:2]
+NARROW = 4
+"""The lanes of a table for one unit's search directions."""
+_FIRST, _SECOND = np.eye(NARROW, dtype=np.float32)[:2]
 
 
 class Cells(NamedTuple):
@@ -28,96 +40,115 @@ class Cells(NamedTuple):
     heights: Float32Array
 
 
-def new_tables(n_tables: int, cells: Cells) -> Float32Array:
+def new_tables(n_tables: int, cells: Cells, lanes: int) -> Float32Array:
     """Allocate room for `fill_table`, or for the sums of `add_rows`."""
-    return np.zeros((n_tables, 2 * len(cells.heights) + 1, WIDTH), np.float32)
+    return aligned_zeros(n_tables, 2 * len(cells.heights) + 1, lanes)
 
 
 @inline
-def fill_table(cells: Cells, weights: Float32Array, table: Float32Array) -> None:
-    """Tabulate the first ``WIDTH`` rows of weights: each cell's sum at its start, and its rise.
+def fill_table(
+    cells: Cells, weights: Float32Array, tables: Float32Array, index: int, zero: Vec
+) -> None:
+    """Tabulate the ``index``-th group of rows of weights: each cell's sum at its start, and rise.
 
     The last entry is the constant that centres the features.
     """
-    n_cells = len(cells.heights)
-    for k in range(min(WIDTH, len(weights))):
-        row = weights[k, weights.shape[1] - 1 - n_cells :]
-        for cell in range(np.uintp(n_cells)):
-            put(table, (2 * np.intp(cell) + 1) * WIDTH + k, row[cell] * cells.heights[cell])
-    start = constant = full4(0.0)
+    n_cells, lanes, table = len(cells.heights), tables.shape[2], at(tables, index)
+    for k in range(min(lanes, len(weights) - index * lanes)):
+        row, first = at(weights, index * lanes + k), weights.shape[1] - 1 - n_cells
+        for cell in range(n_cells):
+            table[(2 * cell + 1) * lanes + k] = row[first + cell] * cells.heights[cell]
+    start = constant = zero
     for cell in range(n_cells):
-        start = start if cells.first_cells[cell] < cell else full4(0.0)
-        rise = load4(table, 2 * cell + 1)
-        store4(table, 2 * cell, start)
+        start = start if cells.first_cells[cell] < cell else zero
+        rise = load_like(zero, table, 2 * cell + 1)
+        store(table, 2 * cell, start)
         start += rise
         constant -= rise * cells.means[cell]
-    store4(table, 2 * n_cells, constant)
+    store(table, 2 * n_cells, constant)
 
 
 @inline
-def look_up(cells: Cells, table: Float32Array, first: int, n_rows: int, sums: Float32Array) -> None:
-    """Write ``WIDTH`` sums for each of some rows. Rows past the end repeat the last."""
-    constant = load4(table, 2 * len(cells.heights))
-    for index in range(n_rows):
-        row = np.uintp(min(first + index, len(cells.indices) - 1))
-        starts, rises = constant, full4(0.0)
-        for j in range(np.uintp(cells.indices.shape[1])):
-            entry = 2 * np.intp(cells.indices[row, j])
-            starts += load4(table, entry)
-            rises += load4(table, entry + 1) * cells.fractions[row, j]
-        store4(sums, index, starts + rises)
+def _look_up(cells: Cells, table: Pointer, first: int, zero: Vec, sums: Pointer) -> None:
+    """Write a vector of sums for each row of a tile. Rows past the end repeat the last."""
+    constant = load_like(zero, table, 2 * len(cells.heights))
+    for index in range(LANES):
+        row = min(first + index, len(cells.indices) - 1)
+        indices, fractions = at(cells.indices, row), at(cells.fractions, row)
+        starts, rises = constant, zero
+        for j in range(cells.indices.shape[1]):
+            starts += load_like(zero, table, 2 * indices[j])
+            rises += load_like(zero, table, 2 * indices[j] + 1) * fractions[j]
+        store(sums, index, starts + rises)
+
+
+@subroutine
+def _add_columns(sums: Pointer, width: int, n_columns: int, spare: Pointer, out: Pointer) -> None:
+    """Add the first columns of a tile's (row, ``width``) sums to ``out``, which is (column, row).
+
+    This transposes them by unzipping pairs of vectors, which overwrites ``sums`` and ``spare``.
+    """
+    half = left = width >> 1
+    while left:
+        for k in range(half):
+            first, second = load(sums, 2 * k), load(sums, 2 * k + 1)
+            store(spare, k, even_lanes(first, second))
+            store(spare, half + k, odd_lanes(first, second))
+        sums, spare, left = spare, sums, left >> 1
+    for k in range(min(width, n_columns)):
+        store(out, k, load(out, k) + load(sums, k))
+
+
+@inline
+def add_product(
+    cells: Cells,
+    tables: Float32Array,
+    zero: Vec,
+    first: int,
+    n: int,
+    n_out: int,
+    buffer: Pointer,
+    out: Pointer,
+) -> None:
+    """Add the cells' part of ``n_out`` sums to ``n`` tiles. ``buffer`` has room for 2·lanes vectors."""
+    lanes = tables.shape[2]
+    for index in range(len(tables) if len(cells.heights) else 0):
+        for t in range(n):
+            _look_up(cells, at(tables, index), (first + t) * LANES, zero, buffer)
+            target = shifted(out, (t * n_out + index * lanes) * LANES)
+            _add_columns(
+                buffer, lanes, n_out - index * lanes, shifted(buffer, lanes * LANES), target
+            )
 
 
 @inline
 def add_rows(
-    cells: Cells, factors: Float32Array, first: int, n_rows: int, chosen: Ints, table: Float32Array
+    cells: Cells, factors: Pointer, first: int, n_rows: int, chosen: Pointer, table: Pointer
 ) -> None:
     """Add each row's factor, and that times its fraction, to the entries of its cells.
 
-    ``factors`` is (tile, lane), and ``chosen`` has room for an index of each.
+    ``chosen`` has room for an index of each row.
     """
-    lanes, n_chosen = np.uintp(LANES), 0
+    n_chosen, zero = 0, full4(0.0)
     # Half of a ReLU's factors are zero. A branch on each would be mispredicted, so list the others.
-    for index in range(
-        np.uintp(min(n_rows, len(cells.indices) - first) if len(cells.heights) else 0)
-    ):
-        chosen[np.uintp(n_chosen)] = index
-        n_chosen += factors[index // lanes, index % lanes] != 0
-    for place in range(np.uintp(n_chosen)):
-        at = np.uintp(chosen[place])
-        factor, row = factors[at // lanes, at % lanes], np.uintp(first) + at
-        whole, part = factor * load4(_FIRST, 0), factor * load4(_SECOND, 0)
-        for j in range(np.uintp(cells.indices.shape[1])):
-            entry = np.intp(cells.indices[row, j])
-            store4(table, entry, load4(table, entry) + (whole + part * cells.fractions[row, j]))
+    for index in range(min(n_rows, len(cells.indices) - first) if len(cells.heights) else 0):
+        chosen[n_chosen] = index
+        n_chosen += factors[index] != 0
+    for place in range(n_chosen):
+        factor, row = factors[chosen[place]], first + chosen[place]
+        indices, fractions = at(cells.indices, row), at(cells.fractions, row)
+        whole, part = factor * load_like(zero, _FIRST, 0), factor * load_like(zero, _SECOND, 0)
+        for j in range(cells.indices.shape[1]):
+            entry = indices[j]
+            store(table, entry, load_like(zero, table, entry) + (whole + part * fractions[j]))
 
 
 @inline
-def collect_rows(cells: Cells, table: Float32Array, total: float, product: Floats) -> None:
+def collect_rows(cells: Cells, table: Pointer, total: float, product: Pointer) -> None:
     """Turn the sums of `add_rows` into Σ factor·feature, given Σ factor, and clear them."""
     later = 0.0
     for cell in range(len(cells.heights) - 1, -1, -1):
-        product[cell] = cells.heights[cell] * (table[cell, 1] + later - cells.means[cell] * total)
-        later = later + table[cell, 0] if cells.first_cells[cell] < cell else 0.0
-        store4(table, cell, full4(0.0))
-
-
-@kernel
-def add_layer(
-    cells: Cells,
-    weights: Float32Array,
-    first: int,
-    table: Float32Array,
-    buffer: Float32Array,
-    sums: Float32Array,
-) -> None:
-    """Add the cells' part of a layer to ``sums[unit, row]``, for the rows from ``first`` on."""
-    for unit in range(0, len(weights), WIDTH):
-        fill_table(cells, weights[unit:], table)
-        for start in range(0, sums.shape[1], len(buffer)):
-            n_rows = min(len(buffer), sums.shape[1] - start)
-            look_up(cells, table, first + start, n_rows, buffer)
-            for k in range(min(WIDTH, len(weights) - unit)):
-                target = sums[unit + k, start:]
-                for index in range(np.uintp(n_rows)):
-                    target[index] += buffer[index, k]
+        whole, part = table[NARROW * cell], table[NARROW * cell + 1]
+        product[cell] = cells.heights[cell] * (part + later - cells.means[cell] * total)
+        later = later + whole if cells.first_cells[cell] < cell else 0.0
+        store(table, cell, full4(0.0))

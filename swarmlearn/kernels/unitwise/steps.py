@@ -8,31 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swarmlearn.kernels.mlp.forward import (
-    Network,
-    Tiles,
-    activate_all,
-    affine,
-    loss_derivatives,
-    softmax,
-)
-from swarmlearn.kernels.mlp.losses import LOG_LOSS, SQUARED_ERROR
+from swarmlearn.kernels.mlp.head import loss_derivatives, output_share, softmax
+from swarmlearn.kernels.mlp.layers import Network, activate_all, affine
+from swarmlearn.kernels.mlp.losses import SQUARED_ERROR
+from swarmlearn.kernels.mlp.tiles import Tiles
 from swarmlearn.kernels.runtime import threads
-from swarmlearn.kernels.runtime.jit import inline, kernel, macro
+from swarmlearn.kernels.runtime.jit import inline, kernel, subroutine
+from swarmlearn.kernels.runtime.pointers import Pointer, at, shifted
 from swarmlearn.kernels.runtime.simd import (
     LANES,
-    aligned_zeros,
-    deinterleave,
+    aligned_empty,
     full,
+    full4,
     load,
-    put,
     splat,
     store,
     total,
 )
 from swarmlearn.kernels.runtime.vecmath import IDENTITY, RELU, SOFTMAX, STEP, activate, derivative
 from swarmlearn.kernels.unitwise import lookup, sweep
-from swarmlearn.kernels.unitwise.lookup import WIDTH, Cells
+from swarmlearn.kernels.unitwise.lookup import NARROW, Cells
 from swarmlearn.kernels.unitwise.plan import MAX_NEWTON_STEP, STEP_SHARPNESS, SweepPlan
 from swarmlearn.kernels.unitwise.sweep import DAMPING, NEW_WEIGHT, OLD_WEIGHT, SHIFT, UnitBuffers
 from swarmlearn.utils.arrays import Float32Array, Floats, Ints
@@ -40,20 +35,18 @@ from swarmlearn.utils.arrays import Float32Array, Floats, Ints
 EXPAND, PROJECT, SCORE, REPLACE = range(4)
 
 _GROUP = 8  # Tiles that go through a step together, so that their sums stay in cache.
-_TILES_IN_A_TASK = 32  # Fewer are not worth passing between cores.
-_MOST_TASKS = 64  # One thread adds up their sums after every step.
+_ROWS_IN_A_TASK = 1024  # Fewer are not worth passing between cores.
+_MOST_TASKS = 32  # One thread adds up their sums after every step.
 _LOWEST = -1e38  # Nearly the lowest float32.
 
 
 class KnownActivations(NamedTuple):
     """The activations of ReLU units before the sweep, which saves computing them again."""
 
-    table: Float32Array
-    """Of shape (unit, row)."""
+    tiles: Float32Array
+    """Of shape (tile, column, lane)."""
     slots: Ints
-    """Each unit's row of the table, or -1."""
-    rows: Ints
-    """The table's column for each row of the sweep, padded to whole tiles."""
+    """Each unit's column, or -1."""
 
 
 class TiledRows(NamedTuple):
@@ -93,23 +86,21 @@ def new_rows(
 ) -> TiledRows:
     """Allocate what the steps need beside the rows and their scores."""
     n_tiles, n_outputs, lanes = scores.shape
-    n_tasks = min(max(n_tiles // _TILES_IN_A_TASK, 1), _MOST_TASKS)
+    n_tasks = min(max(n_tiles * lanes // _ROWS_IN_A_TASK, 1), _MOST_TASKS)
     n_dense, n_directions = tiles.inputs.shape[1], len(unit.basis)
     n_sums = max(len(unit.weights) + 1, 3 * len(unit.candidates))
-    width = max(_GROUP * max(n_outputs, len(unit.candidates), WIDTH + 1), n_dense + 2)
+    width = max(_GROUP * max(n_outputs, len(unit.candidates)), n_dense + 2)
     return TiledRows(
         network,
         tiles,
         cells,
         scores,
-        activations=aligned_zeros(n_tiles, 1, lanes),
-        residuals=aligned_zeros(n_tiles, lanes),
-        curvatures=aligned_zeros(n_tiles, lanes),
-        projected=aligned_zeros(n_tiles, len(unit.basis), lanes),
-        scratch=aligned_zeros(n_threads, 2, width, lanes),
+        *aligned_empty(3, n_tiles, lanes),
+        projected=aligned_empty(n_tiles, n_directions, lanes),
+        scratch=aligned_empty(2 * n_threads, width, lanes),
         dense_weights=np.zeros((n_directions, n_dense + 1), np.float32),
-        tables=lookup.new_tables(-(-n_directions // WIDTH), cells),
-        cell_sums=lookup.new_tables(n_threads, cells),
+        tables=lookup.new_tables(-(-n_directions // NARROW), cells, NARROW),
+        cell_sums=lookup.new_tables(n_threads, cells, NARROW),
         chosen=np.zeros((n_threads, _GROUP * lanes), np.int64),
         known=known,
         task_sums=np.zeros((n_tasks, n_sums + threads.CACHE_LINE)),
@@ -117,34 +108,31 @@ def new_rows(
     )
 
 
-@inline
+@subroutine
 def _prepare(rows: TiledRows, weights: Float32Array) -> None:
     """Lay some rows of weights out for `_multiply`."""
     for k in range(len(weights)):
-        for j in range(rows.dense_weights.shape[1] - 1):
-            rows.dense_weights[k, j] = weights[k, j]
-        rows.dense_weights[k, -1] = weights[k, -1]
-        if k % WIDTH == 0:
-            lookup.fill_table(rows.cells, weights[k:], rows.tables[k // WIDTH])
+        source, target = at(weights, k), at(rows.dense_weights, k)
+        for j in range(rows.tiles.inputs.shape[1]):
+            target[j] = source[j]
+        target[rows.tiles.inputs.shape[1]] = source[weights.shape[1] - 1]
+        if k % NARROW == 0:
+            lookup.fill_table(rows.cells, weights, rows.tables, k // NARROW, full4(0.0))
 
 
-@inline
-def _multiply(rows: TiledRows, first: int, n: int, buffer: Float32Array, out: Float32Array) -> None:
+@subroutine
+def _multiply(
+    rows: TiledRows, n_out: int, first: int, n: int, buffer: Pointer, out: Pointer
+) -> None:
     """Compute the prepared weights' sums on ``n`` tiles, into (tile, unit, lane) ``out``."""
-    n_units = out.shape[1]
-    affine(
-        rows.dense_weights, rows.tiles.inputs.shape[1], n_units, n, rows.tiles.inputs[first:], out
-    )
-    for unit in range(0, n_units if len(rows.cells.heights) else 0, WIDTH):
-        lookup.look_up(rows.cells, rows.tables[unit // WIDTH], first * LANES, n * LANES, buffer)
-        for t in range(n):
-            for k in range(min(WIDTH, n_units - unit)):
-                store(out[t], unit + k, load(out[t], unit + k) + deinterleave(buffer, t, k))
+    inputs = rows.tiles.inputs
+    affine(at(rows.dense_weights, 0), inputs.shape[1], n_out, n, at(inputs, first), out)
+    lookup.add_product(rows.cells, rows.tables, full4(0.0), first, n, n_out, buffer, out)
 
 
 @inline
 def _expand(
-    rows: TiledRows, unit: UnitBuffers, first: int, n: int, buffer: Float32Array, sums: Float32Array
+    rows: TiledRows, unit: UnitBuffers, first: int, n: int, buffer: Pointer, sums: Pointer
 ) -> None:
     """Sum the curvature, the negative gradient by the bias, and that by each dense weight.
 
@@ -153,23 +141,22 @@ def _expand(
     network, inputs = rows.network, rows.tiles.inputs
     n_inputs, n_outputs, head = inputs.shape[1], len(unit.direction), network.output_activation
     if rows.step[1] < 0:
-        _multiply(rows, first, n, buffer, rows.activations[first:])
+        _multiply(rows, 1, first, n, buffer, at(rows.activations, first))
     else:
-        known, columns = rows.known.table[rows.step[1]], rows.known.rows[first * LANES :]
-        target = rows.activations[first:]
-        for index in range(np.uintp(n * LANES)):
-            put(target, index, known[np.uintp(columns[index])])
+        for t in range(first, first + n):
+            store(rows.activations, t, load(at(rows.known.tiles, t), rows.step[1]))
     for index in range(n * n_outputs):
-        store(buffer, index, activate(load(rows.scores, first * n_outputs + index), head))
+        store(buffer, index, load(rows.scores, first * n_outputs + index))
+    activate_all(buffer, n * n_outputs, head)
     for t in range(first, first + n):
-        at = (t - first) * n_outputs
+        place = (t - first) * n_outputs
         mean = residual = curvature = full(0.0)
         if head == SOFTMAX:
-            softmax(buffer, at, n_outputs)
+            softmax(buffer, place, n_outputs)
             for k in range(n_outputs):
-                mean += load(buffer, at + k) * splat(unit.direction, k)
+                mean += load(buffer, place + k) * splat(unit.direction, k)
         for k in range(n_outputs):
-            output, u = load(buffer, at + k), splat(unit.direction, k)
+            output, u = load(buffer, place + k), splat(unit.direction, k)
             moved = derivative(output, head) * (u - mean)
             along = moved if network.loss == SQUARED_ERROR else u
             error, factor = loss_derivatives(
@@ -179,9 +166,7 @@ def _expand(
             curvature += along * moved * factor
         if head != IDENTITY:
             curvature = max(curvature, abs(residual) * (1 / MAX_NEWTON_STEP))
-        weight = load(rows.tiles.sample_weight, t) * (
-            1.0 if network.loss == LOG_LOSS else 1 / n_outputs
-        )
+        weight = load(rows.tiles.sample_weight, t) * output_share(network)
         residual, curvature = residual * weight, curvature * weight
         z = load(rows.activations, t)
         a = activate(z, network.activation)
@@ -193,17 +178,20 @@ def _expand(
         store(buffer, t - first, residual)
         store(sums, 0, load(sums, 0) + curvature)
         store(sums, 1, load(sums, 1) + residual)
-        for j in range(n_inputs):
-            store(sums, 2 + j, load(sums, 2 + j) + residual * load(inputs, t * n_inputs + j))
+    for j in range(n_inputs):
+        product = load(sums, 2 + j)
+        for t in range(n):
+            product += load(buffer, t) * load(inputs, (first + t) * n_inputs + j)
+        store(sums, 2 + j, product)
 
 
 @inline
 def _project(
-    rows: TiledRows, unit: UnitBuffers, first: int, n: int, buffer: Float32Array, sums: Float32Array
+    rows: TiledRows, unit: UnitBuffers, first: int, n: int, buffer: Pointer, sums: Pointer
 ) -> None:
     """Sum r and h, once h is damped and the unit is taken out of r."""
     damping, weight = unit.coefficients[DAMPING], unit.coefficients[OLD_WEIGHT]
-    _multiply(rows, first, n, buffer, rows.projected[first:])
+    _multiply(rows, len(unit.basis), first, n, buffer, at(rows.projected, first))
     for t in range(first, first + n):
         curvature = load(rows.curvatures, t) + damping * load(rows.tiles.sample_weight, t)
         residual = load(rows.residuals, t) + curvature * weight * load(rows.activations, t)
@@ -215,40 +203,43 @@ def _project(
 
 @inline
 def _score(
-    rows: TiledRows, unit: UnitBuffers, first: int, n: int, buffer: Float32Array, sums: Float32Array
+    rows: TiledRows, unit: UnitBuffers, first: int, n: int, buffer: Pointer, sums: Pointer
 ) -> None:
     """Sum r·a, h·a and h·a² for each candidate in turn."""
     n_particles, is_relu = len(unit.candidates), rows.network.activation == RELU
-    affine(unit.candidates, len(unit.basis), n_particles, n, rows.projected[first:], buffer)
+    affine(
+        at(unit.candidates, 0), len(unit.basis), n_particles, n, at(rows.projected, first), buffer
+    )
     if not is_relu:
         activate_all(buffer, n * n_particles, rows.network.activation)
     floor = full(0.0 if is_relu else _LOWEST)  # ReLU is too cheap to be worth a pass of its own.
     for particle in range(n_particles):
-        at = 3 * particle
-        ra, ha, haa = load(sums, at), load(sums, at + 1), load(sums, at + 2)
+        place = 3 * particle
+        ra, ha, haa = load(sums, place), load(sums, place + 1), load(sums, place + 2)
         for t in range(n):
             a = max(floor, load(buffer, t * n_particles + particle))
             weighted = a * load(rows.curvatures, first + t)
             ra += a * load(rows.residuals, first + t)
             ha += weighted
             haa += weighted * a
-        store(sums, at, ra)
-        store(sums, at + 1, ha)
-        store(sums, at + 2, haa)
+        store(sums, place, ra)
+        store(sums, place + 1, ha)
+        store(sums, place + 2, haa)
 
 
 @inline
-def _replace(rows: TiledRows, unit: UnitBuffers, first: int, n: int, buffer: Float32Array) -> None:
+def _replace(rows: TiledRows, unit: UnitBuffers, first: int, n: int, buffer: Pointer) -> None:
     """Move the scores from the old unit's to the new one's."""
     n_outputs = len(unit.direction)
     old, new = unit.coefficients[OLD_WEIGHT], unit.coefficients[NEW_WEIGHT]
-    affine(unit.candidates, len(unit.basis), 1, n, rows.projected[first:], buffer)
+    affine(at(unit.candidates, 0), len(unit.basis), 1, n, at(rows.projected, first), buffer)
+    activate_all(buffer, n, rows.network.activation)
     for t in range(first, first + n):
-        a = activate(load(buffer, t - first), rows.network.activation)
+        a = load(buffer, t - first)
         drop = old * load(rows.activations, t) - new * a - unit.coefficients[SHIFT]
         for k in range(n_outputs):
-            at = t * n_outputs + k
-            store(rows.scores, at, load(rows.scores, at) - drop * splat(unit.direction, k))
+            place = t * n_outputs + k
+            store(rows.scores, place, load(rows.scores, place) - drop * splat(unit.direction, k))
 
 
 @inline
@@ -257,12 +248,13 @@ def _n_sums(rows: TiledRows, unit: UnitBuffers) -> int:
     return (rows.tiles.inputs.shape[1] + 2, 2, 3 * len(unit.candidates), 0)[rows.step[0]]
 
 
-@kernel
+@subroutine
 def run_tasks(tasks: Ints, thread: int, rows: TiledRows, unit: UnitBuffers) -> None:
     """Do tasks: on thread 0 until the round has none left, on others until the last round ends."""
-    buffer, sums = rows.scratch[thread, 0], rows.scratch[thread, 1]
+    buffer, sums = at(rows.scratch, 2 * thread), at(rows.scratch, 2 * thread + 1)
+    chosen, cell_sums = at(rows.chosen, thread), at(rows.cell_sums, thread)
     while True:
-        task = threads.claim(tasks, thread > 0)
+        task = threads.claim(tasks, thread, thread > 0)
         if task < 0:
             return
         step, n_sums = rows.step[0], _n_sums(rows, unit)
@@ -275,50 +267,53 @@ def run_tasks(tasks: Ints, thread: int, rows: TiledRows, unit: UnitBuffers) -> N
                 _score(rows, unit, first, n, buffer, sums)
             elif step == EXPAND:
                 _expand(rows, unit, first, n, buffer, sums)
-                lookup.add_rows(
-                    rows.cells,
-                    buffer,
-                    first * LANES,
-                    n * LANES,
-                    rows.chosen[thread],
-                    rows.cell_sums[thread],
-                )
+                lookup.add_rows(rows.cells, buffer, first * LANES, n * LANES, chosen, cell_sums)
             elif step == PROJECT:
                 _project(rows, unit, first, n, buffer, sums)
             else:
                 _replace(rows, unit, first, n, buffer)
-        results = rows.task_sums[task]
+        results = at(rows.task_sums, task)
         for index in range(n_sums):
             results[index] = total(load(sums, index))
         if step == EXPAND:
-            lookup.collect_rows(rows.cells, rows.cell_sums[thread], results[1], results[n_sums:])
+            lookup.collect_rows(rows.cells, cell_sums, results[1], shifted(results, n_sums))
         threads.finish(tasks)
 
 
-@inline
-def _collect(tasks: Ints, task_sums: Floats, n_sums: int) -> None:
-    threads.await_round(tasks)
-    for task in range(1, len(task_sums)):
-        for index in range(n_sums):
-            task_sums[0, index] += task_sums[task, index]
-
-
-@macro
-def run_step(tasks: Ints, rows: TiledRows, unit: UnitBuffers, step: int) -> None:
+@subroutine
+def _run_step(tasks: Ints, rows: TiledRows, unit: UnitBuffers, step: int) -> None:
     """Take a step on every row, and leave its sums in the first row of ``task_sums``."""
     rows.step[0] = step
     threads.open_round(tasks)
-    run_tasks(tasks, np.int64(0), rows, unit)  # type: ignore[arg-type]
-    _collect(
-        tasks, rows.task_sums, _n_sums(rows, unit) + len(rows.cells.heights) * (step == EXPAND)
-    )
+    run_tasks(tasks, 0, rows, unit)
+    threads.await_round(tasks)
+    n_sums = _n_sums(rows, unit) + len(rows.cells.heights) * (step == EXPAND)
+    for task in range(1, len(rows.task_sums)):
+        sums, part = at(rows.task_sums, 0), at(rows.task_sums, task)
+        for index in range(n_sums):
+            sums[index] += part[index]
 
 
 @kernel
 def train_units(
+    tasks: Ints,
+    thread: int,
+    rows: TiledRows,
+    plan: SweepPlan,
+    work: sweep.Workspace,
+    units: tuple[int, int],
+) -> None:
+    """Train a range of units on thread 0, as ``LastLayers.sweep`` does. Other threads do tasks."""
+    if thread:
+        run_tasks(tasks, thread, rows, work.unit)
+    else:
+        _lead(tasks, rows, plan, work, units[0], units[1])
+
+
+@subroutine
+def _lead(
     tasks: Ints, rows: TiledRows, plan: SweepPlan, work: sweep.Workspace, first: int, stop: int
 ) -> None:
-    """Train the units from ``first`` to ``stop``, as ``LastLayers.sweep`` does."""
     sums = rows.task_sums[0]
     for index in range(first, stop):
         if not sweep.start_unit(plan, work, index):
@@ -326,13 +321,13 @@ def train_units(
         rows.step[1] = rows.known.slots[index]
         if rows.step[1] < 0:
             _prepare(rows, work.unit.weights[None, :])  # Numba 0.61 lacks a bare [None].
-        run_step(tasks, rows, work.unit, EXPAND)
+        _run_step(tasks, rows, work.unit, EXPAND)
         sweep.choose_subspace(plan, work, index, sums[2:], sums[0])
         _prepare(rows, work.unit.basis)
-        run_step(tasks, rows, work.unit, PROJECT)
+        _run_step(tasks, rows, work.unit, PROJECT)
         residual, curvature = sums[0], sums[1]
         for iteration in range(plan.n_moves + 1):
-            run_step(tasks, rows, work.unit, SCORE)
+            _run_step(tasks, rows, work.unit, SCORE)
             sweep.advance_swarm(plan, work, sums, residual, curvature, iteration < plan.n_moves)
         sweep.finish_unit(plan, work, index, residual, curvature)
-        run_step(tasks, rows, work.unit, REPLACE)
+        _run_step(tasks, rows, work.unit, REPLACE)

@@ -12,6 +12,7 @@ from swarmlearn.backends.unitwise import LastLayers, OutputLayer, SweepPlan, Uni
 from swarmlearn.core import Floats, Problem, PSOParams, Run, State, Stopping
 from swarmlearn.numerics.linalg import TINY
 from swarmlearn.optimizers.adam import NetworkOnlineOptimizer
+from swarmlearn.optimizers.cooperative_pso import sampling
 from swarmlearn.optimizers.cooperative_pso.output_layer import newton_step
 from swarmlearn.optimizers.cooperative_pso.preconditioner import preconditioner, unit_curvature
 from swarmlearn.utils.memory import require_memory
@@ -23,13 +24,9 @@ _NEGLIGIBLE = 0.01  # Of the first loss. Shrinking a loss that is below this is 
 _KINK_COST = 4.0  # Times the loss, over the rows: what two parameters gain by fitting noise.
 _SAME_UNIT = 0.9  # The cosine between a unit's weights in two sweeps, unless it was replaced.
 
-_FEWEST_ROWS = 25_000  # A large table is subsampled at first, to no fewer rows than this.
-_GROWTH = 4  # Of the subsample, which halves its sampling error.
-_GAIN_OF_A_SAMPLE = 0.01  # A sweep that gains less than this fraction needs more rows.
-
-_ROWS_WORTH_SAMPLING = 1000  # With fewer, a classifier's sweep is quick on all of them.
-_CHANCE_BY_ERROR = 4  # A row whose error is a quarter or more is always kept.
-_LEAST_CHANCE, _LEAST_KEPT = 0.1, 500  # Which bound the variance that the other rows add.
+_LEAST_GAIN = 0.001  # A sweep on a limited sample that gains a smaller fraction needs more rows.
+_GROWTH = 1.4  # Of that limit. Two such steps halve the variance of sampling.
+_PATIENCE, _SAMPLED_PATIENCE = 2, 4  # In sweeps. Those on a limited sample are cheap and noisy.
 
 _SMALL_READOUT = 0.01  # Units that were given need some output weight, or they would be replaced.
 _SMALL_OUTPUT = 1e-3  # Marks a unit as active, and hardly changes the scores.
@@ -44,8 +41,8 @@ class CooperativeState:
     frozen: Floats
     hidden: Floats
     output: Floats
-    stride: int
-    """One row in this many is trained on."""
+    sample_size: int | None
+    """The limit on the rows that a sweep trains on."""
     previous: tuple[Floats, Floats] | None = None
     """``hidden`` and ``output`` a sweep ago, or None if that sweep gives no momentum."""
 
@@ -105,7 +102,15 @@ class CooperativePSO(NetworkOnlineOptimizer):
     path_iterations = 1
 
     def budget(self, problem: Problem) -> Stopping:
-        return Stopping(max_iter=50, n_iter_no_change=2, tol=0.01)
+        is_large = (network := Unitwise.of(problem)) and sampling.first_size(network)
+        patience = _SAMPLED_PATIENCE if is_large else _PATIENCE
+        return Stopping(max_iter=50, n_iter_no_change=patience, tol=0.01)
+
+    def arrange_starts(self, run: Run, points: Floats) -> Floats:
+        # A backend can then score the start on these layers, whose result the first sweep reuses.
+        problem = Unitwise.require(run.problem)
+        problem.last_layers(points[0, : problem.n_frozen])
+        return points
 
     def begin(self, run: Run, points: Floats, losses: Floats) -> None:
         problem = Unitwise.require(run.problem)
@@ -115,11 +120,9 @@ class CooperativePSO(NetworkOnlineOptimizer):
         readout = np.empty(0)
         if frozen.size:
             frozen, readout = self._pretrain_lower_layers(run, problem.without_last_layer(), frozen)
-        stride = 1
-        while not run.state.n_iter and len(problem.shares) >= _FEWEST_ROWS * _GROWTH * stride:
-            stride *= _GROWTH
-        layers = problem.subsample(stride).last_layers(frozen)
-        memory = run.state.memory = CooperativeState(frozen, *layers.split(weights), stride)
+        layers = problem.last_layers(frozen)
+        memory = CooperativeState(frozen, *layers.split(weights), sampling.first_size(problem))
+        run.state.memory = memory
         if not memory.output.any():
             memory.output[:, -1] = problem.head.best_constant(problem.data.Y, problem.shares)
             if readout.size and len(memory.output) <= layers.n_units:
@@ -129,33 +132,38 @@ class CooperativePSO(NetworkOnlineOptimizer):
     def step(self, run: Run) -> None:
         problem, state = Unitwise.require(run.problem), run.state
         memory: CooperativeState = state.memory
-        sample = problem.subsample(memory.stride)
-        layers = sample.last_layers(memory.frozen)
+        layers = problem.last_layers(memory.frozen)
         before = memory.hidden.copy(), memory.output.copy()
+        sample, shares, is_limited = layers, problem.shares, False
+        if layers.n_units and sampling.needs_sample(problem, memory.sample_size):
+            errors = _active_output_layer(layers, memory)[0].errors()
+            rows, shares, is_limited = sampling.importance_sample(
+                problem, errors, memory.sample_size, state.rng
+            )
+            sample = layers.take(rows, shares)
         if memory.previous:
             self._apply_momentum(memory, *memory.previous)
 
-        n_evals = self._sweep(sample, layers, memory, problem.penalty, state.rng)
-        loss = _fit_output(problem, layers, memory, n_steps=1)
+        n_evals = self._sweep(problem, sample, shares, memory, state.rng)
+        if is_limited:
+            _fit_output(problem, sample, memory, n_steps=1)
+        loss = _fit_output(problem, layers, memory, n_steps=0 if is_limited else 1)
 
         weights = layers.join(memory.hidden, memory.output)
         points = np.concatenate([memory.frozen, weights])[None]
-        loss = loss if sample is problem else float(problem.data_losses(points)[0])
         loss += problem.penalty * float(problem.sizes(points)[0])
-        # The first sweep from nothing builds the units, so it shows no trend.
-        if memory.previous and loss > state.loss:  # The momentum overshot, so go back.
+        # Go back if the momentum overshot, or the sample misled.
+        if (memory.previous or is_limited) and loss > state.loss:
             memory.hidden, memory.output = before
+        # The first sweep from nothing builds the units, so it shows no trend.
         memory.previous = before if loss < state.loss and before[1][:, :-1].any() else None
-        gained_little = state.loss - loss < _GAIN_OF_A_SAMPLE * (loss + _loss_floor(state))
-        if memory.stride > 1 and (state.n_stalled or gained_little):
-            stride = memory.stride // _GROWTH
-            layers = problem.subsample(stride).last_layers(memory.frozen)
-            state.memory = CooperativeState(memory.frozen, *layers.split(weights), stride)
+        gained_little = state.loss - loss < _LEAST_GAIN * (loss + _loss_floor(state))
+        if memory.sample_size and is_limited and gained_little:
+            memory.sample_size = round(_GROWTH * memory.sample_size)
         run.record_one(points[0], loss, n_evals + 1)
 
     def gauge(self, loss: float, state: State) -> float:
-        # Taking more rows counts as progress, so that the run does not end before it has them all.
-        return float(np.log((loss + _loss_floor(state)) * state.memory.stride))
+        return float(np.log(loss + _loss_floor(state)))
 
     def _pretrain_lower_layers(self, run: Run, lower: Unitwise, frozen: Floats) -> list[Floats]:
         """Train the earlier layers under an output layer of their own, and return both."""
@@ -175,22 +183,23 @@ class CooperativePSO(NetworkOnlineOptimizer):
 
     def _sweep(
         self,
-        sample: Unitwise,
+        problem: Unitwise,
         layers: LastLayers,
+        shares: Floats,
         memory: CooperativeState,
-        penalty: float,
         rng: Generator,
     ) -> int:
-        """Train every unit, and return the number of candidates scored."""
+        """Train every unit on the layers' rows, and return the number of candidates scored."""
         if not layers.n_units:
             return 0
         layer, _ = _active_output_layer(layers, memory)
-        errors = layer.errors()
-        by_error = np.cumsum(sample.shares * (errors + sample.shares @ errors + TINY))
+        errors, penalty = layer.errors(), problem.penalty
+        mean_error = shares @ errors
+        by_error = np.cumsum(shares * (errors + (mean_error + TINY)))
         examples, residuals = layer.sample_rows(
             np.searchsorted(by_error, by_error[-1] * rng.random(_N_EXAMPLES))
         )
-        damping = penalty / unit_curvature(memory.output, sample.head, sample.shares @ errors)
+        damping = penalty / unit_curvature(memory.output, problem.head, mean_error)
         plan = SweepPlan(
             memory.hidden,
             memory.output,
@@ -202,13 +211,10 @@ class CooperativePSO(NetworkOnlineOptimizer):
             examples,
             residuals,
             *preconditioner(layers.variances, examples, damping),
-            _KINK_COST * layer.loss / len(errors),
+            _KINK_COST * layer.loss / len(problem.shares),
             PSOParams(self.inertia, self.inertia, self.c1, self.c2, int(rng.integers(2**63))),
         )
-        rows, sample_weight = _importance_sample(sample, errors, rng)
-        if not len(rows):
-            return 0
-        memory.hidden, memory.output, n_evals = layers.sweep(layer, rows, sample_weight, plan)
+        memory.hidden, memory.output, n_evals = layers.sweep(layer, plan)
         return n_evals
 
 
@@ -244,16 +250,3 @@ def _init_from_readout(layers: LastLayers, memory: CooperativeState, readout: Fl
 
 def _loss_floor(state: State) -> float:
     return _NEGLIGIBLE * state.first_loss + TINY
-
-
-def _importance_sample(
-    problem: Unitwise, errors: Floats, rng: Generator
-) -> tuple[NDArray[np.intp], Floats]:
-    """Keep only some of the confidently classified rows, with their weights raised to match."""
-    n_rows = len(errors)
-    if problem.head.loss != "log_loss" or n_rows <= _ROWS_WORTH_SAMPLING:
-        return np.arange(n_rows), problem.shares
-    chances = _CHANCE_BY_ERROR * errors + max(_LEAST_CHANCE, _LEAST_KEPT / n_rows)
-    chances = np.minimum(chances * problem.shares * n_rows, 1)
-    rows = np.flatnonzero(rng.random(n_rows) < chances)
-    return rows, problem.shares[rows] / chances[rows]

@@ -1,0 +1,181 @@
+"""Rows in tiles, and the output layer on them, on the compiled kernels."""
+
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swarmlearn import kernels
+from swarmlearn.backends.numpy_unitwise import NumPyRows
+from swarmlearn.backends.unitwise import NewtonSystem, OutputLayer
+from swarmlearn.core import Data, Features, Floats, Head, Scaling
+from swarmlearn.utils.arrays import select_rows
+
+if TYPE_CHECKING:
+    from swarmlearn.kernels.mlp.layers import Network
+    from swarmlearn.kernels.mlp.tiles import Tiles
+    from swarmlearn.kernels.unitwise.lookup import Cells
+    from swarmlearn.kernels.unitwise.output_layer import HiddenLayer, Readout
+
+# Work is counted in multiply-adds.
+_WORK_IN_A_CALL = 8e9  # Returning to Python this often keeps Ctrl-C prompt.
+_WORK_IN_A_VALUE = 8  # Moving an activation to or from memory.
+_WORK_IN_A_LOOKUP = 4  # For each unit and each variable with cells.
+_WORK_IN_AN_OUTPUT = 100  # Its activation, loss and gradient.
+_WORK_IN_A_TASK = 1e7  # Each has sums of its own to clear and add up.
+_MOST_TASKS, _MOST_SUMS = 32, 2**22  # Which bound the time and the memory for those.
+
+
+class TiledTable(NamedTuple):
+    """Training rows for the last two layers. The tiles hold only the dense features, centred."""
+
+    network: "Network"
+    head: Head
+    tiles: "Tiles"
+    cells: "Cells"
+    n_threads: int
+    features: Features
+    """The rows as they were given, with the scaling that centres them."""
+    rows: NDArray[np.intp] | None = None
+    """Those of them that were taken, if not all."""
+
+    @classmethod
+    def of(cls, data: Data, shares: Floats, head: Head, network: "Network", n_threads: int) -> Self:
+        features, tile = data.inputs, kernels.mlp.tiles.tile
+        if not isinstance(features, Features):
+            features = Features.of_dense(features)
+        features = features.centered(data.moments[0])
+        (center, scale), n_dense = features.scaling, features.dense.shape[1]
+        inputs = tile(features.dense, Scaling(center[:n_dense], scale[:n_dense]))
+        cells = kernels.unitwise.lookup.Cells(
+            features.cells,
+            features.fractions.astype(np.float32, copy=False),
+            features.first_cells,
+            center[n_dense:].astype(np.float32),
+            (1 / scale[n_dense:]).astype(np.float32),
+        )
+        tiles = kernels.mlp.tiles.Tiles(inputs, tile(data.Y), tile(shares[:, None]))
+        return cls(network, head, tiles, cells, n_threads, features)
+
+    def take(self, rows: NDArray[np.intp], sample_weight: Floats) -> Self:
+        """Keep some rows, with new weights."""
+        tiling, cells = kernels.mlp.tiles, self.cells
+        tables = (tiling.take_rows(each, rows) for each in self.tiles[:2])
+        indices, fractions = select_rows(cells.indices, rows), select_rows(cells.fractions, rows)
+        return self._replace(
+            tiles=tiling.Tiles(*tables, tiling.tile(sample_weight[:, None])),
+            cells=cells._replace(indices=indices, fractions=fractions),
+            rows=rows.copy() if self.rows is None else self.rows[rows],
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.cells.indices)
+
+    def inputs(self, rows: NDArray[np.intp]) -> Floats:
+        """Write some rows' centred features out."""
+        return self.features[rows if self.rows is None else self.rows[rows]].toarray()
+
+    def new_layer(self, hidden: Floats) -> "HiddenLayer":
+        """Lay some units' weights out, and make room for their activations."""
+        passes, simd = kernels.unitwise.output_layer, kernels.runtime.simd
+        weights, (n_tiles, n_dense, lanes) = hidden.astype(np.float32), self.tiles.inputs.shape
+        n_tables = -(-len(hidden) // lanes) if len(self.cells.heights) else 0
+        width = max(passes.GROUP * max(len(hidden) + 1, self.tiles.targets.shape[1]), 2 * lanes)
+        layer = passes.HiddenLayer(
+            self.network,
+            self.tiles,
+            self.cells,
+            weights,
+            np.concatenate([weights[:, :n_dense], weights[:, -1:]], axis=1),
+            kernels.unitwise.lookup.new_tables(n_tables, self.cells, lanes),
+            simd.aligned_empty(n_tiles, len(hidden), lanes),
+            simd.aligned_empty(2 * self.n_threads, width, lanes),
+        )
+        if n_tables:
+            unused = self._no_readout(), weights
+            arguments = layer, *unused, passes.TABULATE, (0, n_tables), np.empty((1, 0))
+            kernels.runtime.threads.run(passes.run_pass, 1, 1, *arguments)
+        return layer
+
+    def run_pass(
+        self, layer: "HiddenLayer", readout: "Readout", output: Floats, steps: int, n_sums: int = 1
+    ) -> Floats:
+        """Take some steps of ``kernels.unitwise.output_layer`` on every row, and give their sums."""
+        passes, threads = kernels.unitwise.output_layer, kernels.runtime.threads
+        n_tiles, n_units, lanes = layer.features.shape
+        unit_work = _WORK_IN_A_VALUE + len(output) + n_units * bool(steps & passes.GRAM)
+        if steps & passes.ACTIVATE:
+            unit_work += (
+                self.tiles.inputs.shape[1] + _WORK_IN_A_LOOKUP * self.cells.indices.shape[1]
+            )
+        work = n_tiles * lanes * (n_units * unit_work + _WORK_IN_AN_OUTPUT * len(output) + 1)
+        limits = work / _WORK_IN_A_TASK, n_tiles / passes.GROUP, _MOST_SUMS / n_sums, _MOST_TASKS
+        n_tasks = 1 << max(int(min(limits)).bit_length() - 1, 0)  # Threads share these evenly.
+        sums = np.zeros((n_tasks, n_sums + threads.CACHE_LINE))
+        stride = max(int(n_tiles * _WORK_IN_A_CALL / work), n_tasks * passes.GROUP)
+        weights = np.array(output, np.float32, order="C")
+        for first in range(0, n_tiles, stride):
+            arguments = layer, readout, weights, steps, (first, min(first + stride, n_tiles)), sums
+            threads.run(passes.run_pass, self.n_threads, n_tasks, *arguments)
+        return np.asarray(sums.sum(axis=0) if n_tasks > 1 else sums[0])[:n_sums]
+
+    def _no_readout(self) -> "Readout":
+        return kernels.unitwise.output_layer.Readout(*[self.tiles.targets[:0]] * 4)
+
+
+class CompiledOutputLayer(OutputLayer):
+    """Keeps the hidden units' activations, which it computes if the layer ``is_new``."""
+
+    def __init__(
+        self, table: TiledTable, hidden: "HiddenLayer", output: Floats, is_new: bool
+    ) -> None:
+        passes, empty = kernels.unitwise.output_layer, kernels.runtime.simd.aligned_empty
+        self._table, self.output, self.hidden = table, output.copy(), hidden
+        self.readout = passes.Readout(
+            *empty(3, *table.tiles.targets.shape), empty(*table.tiles.sample_weight.shape)
+        )
+        steps = passes.SCORE | passes.ACTIVATE * is_new
+        self.loss = float(table.run_pass(hidden, self.readout, output, steps)[0])
+
+    def with_weights(self, output: Floats) -> "CompiledOutputLayer":
+        return CompiledOutputLayer(self._table, self.hidden, output, is_new=False)
+
+    def errors(self) -> Floats:
+        return self.readout.errors.ravel()[: self._table.n_rows].astype(np.float64)
+
+    def sample_rows(self, rows: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        gradients = kernels.mlp.tiles.read_rows(self.readout.gradients, rows)
+        return self._table.inputs(rows), -gradients
+
+    def newton_system(self) -> NewtonSystem:
+        passes, (n_outputs, width) = kernels.unitwise.output_layer, self.output.shape
+
+        def summed(output: Floats, steps: int, n_rows: int) -> Floats:
+            sums = self._table.run_pass(self.hidden, self.readout, output, steps, n_rows * width)
+            return sums.reshape(n_rows, width)
+
+        sums = summed(self.output, passes.GRADIENT | passes.GRAM, n_outputs + width)
+        lower = sums[n_outputs:]
+        return NewtonSystem(
+            -sums[:n_outputs],
+            np.where(np.tri(width, dtype=np.bool_), lower, lower.T),
+            lambda change: summed(change, passes.PRODUCT, n_outputs),
+        )
+
+    def sweep_rows(self) -> NumPyRows:
+        table, read = self._table, kernels.mlp.tiles.read_rows
+        rows = np.arange(table.n_rows)
+        return NumPyRows(
+            kernels.runtime.vecmath.ACTIVATIONS[table.network.activation],
+            table.head,
+            read(table.tiles.sample_weight, rows)[:, 0],
+            table.inputs(rows),
+            read(table.tiles.targets, rows),
+            self.scores(),
+        )
+
+    def scores(self) -> Floats:
+        """Give the scores, with a row for each of the table's."""
+        by_output = self.readout.scores.transpose(1, 0, 2).astype(np.float64, order="C")
+        return by_output.reshape(len(by_output), -1)[:, : self._table.n_rows].T
