@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _WORK_IN_A_CALL = 2e9  # Returning to Python this often keeps Ctrl-C prompt.
 _WORK_IN_A_CHUNK = 5e7  # Of rows, for one particle, so that a call can score 40 particles.
 _VALUES_IN_A_CHUNK = 2**21  # Every particle reads a chunk, so it should stay in cache.
-_WORK_IN_A_TASK = 5e4  # Less is not worth passing between cores.
+_WORK_IN_A_TASK = 1.5e5  # Less is not worth passing between cores.
 _WORK_IN_A_GRADIENT_TASK = 2e7  # Each has a gradient of its own to clear and add up.
 _MOST_GRADIENT_TASKS = 16  # Which bounds the memory for those.
 _WORK_IN_AN_ACTIVATION = 12  # A logistic function's.

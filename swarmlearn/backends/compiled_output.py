@@ -10,6 +10,7 @@ from swarmlearn.backends.numpy_unitwise import NumPyRows
 from swarmlearn.backends.unitwise import NewtonSystem, OutputLayer
 from swarmlearn.core import Data, Features, Floats, Head, Scaling
 from swarmlearn.utils.arrays import select_rows
+from swarmlearn.utils.memory import require_memory
 
 if TYPE_CHECKING:
     from swarmlearn.kernels.mlp.layers import Network
@@ -23,6 +24,8 @@ _WORK_IN_A_VALUE = 8  # Moving an activation to or from memory.
 _WORK_IN_A_LOOKUP = 4  # For each unit and each variable with cells.
 _WORK_IN_AN_OUTPUT = 100  # Its activation, loss and gradient.
 _WORK_IN_A_TASK = 1e7  # Each has sums of its own to clear and add up.
+# More activations than these come from a table that is trained on samples, and only scored whole.
+_MOST_KEPT = 2**23
 _MOST_TASKS, _MOST_SUMS = 32, 2**22  # Which bound the time and the memory for those.
 
 
@@ -77,11 +80,11 @@ class TiledTable(NamedTuple):
         return self.features[rows if self.rows is None else self.rows[rows]].toarray()
 
     def new_layer(self, hidden: Floats) -> "HiddenLayer":
-        """Lay some units' weights out, and make room for their activations."""
+        """Lay some units' weights out, with no room yet for their activations."""
         passes, simd = kernels.unitwise.output_layer, kernels.runtime.simd
-        weights, (n_tiles, n_dense, lanes) = hidden.astype(np.float32), self.tiles.inputs.shape
+        weights, (_, n_dense, lanes) = hidden.astype(np.float32), self.tiles.inputs.shape
         n_tables = -(-len(hidden) // lanes) if len(self.cells.heights) else 0
-        width = max(passes.GROUP * max(len(hidden) + 1, self.tiles.targets.shape[1]), 2 * lanes)
+        scratch, group = kernels.runtime.threads.scratch, passes.GROUP * lanes
         layer = passes.HiddenLayer(
             self.network,
             self.tiles,
@@ -89,8 +92,9 @@ class TiledTable(NamedTuple):
             weights,
             np.concatenate([weights[:, :n_dense], weights[:, -1:]], axis=1),
             kernels.unitwise.lookup.new_tables(n_tables, self.cells, lanes),
-            simd.aligned_empty(n_tiles, len(hidden), lanes),
-            simd.aligned_empty(2 * self.n_threads, width, lanes),
+            simd.aligned_empty(0, len(hidden), lanes),
+            scratch(self.n_threads, group * self.tiles.targets.shape[1]),
+            scratch(self.n_threads, group * (len(hidden) + 1) + 2 * lanes**2),
         )
         if n_tables:
             unused = self._no_readout(), weights
@@ -103,7 +107,7 @@ class TiledTable(NamedTuple):
     ) -> Floats:
         """Take some steps of ``kernels.unitwise.output_layer`` on every row, and give their sums."""
         passes, threads = kernels.unitwise.output_layer, kernels.runtime.threads
-        n_tiles, n_units, lanes = layer.features.shape
+        n_tiles, (_, n_units, lanes) = len(self.tiles.inputs), layer.features.shape
         unit_work = _WORK_IN_A_VALUE + len(output) + n_units * bool(steps & passes.GRAM)
         if steps & passes.ACTIVATE:
             unit_work += (
@@ -111,7 +115,7 @@ class TiledTable(NamedTuple):
             )
         work = n_tiles * lanes * (n_units * unit_work + _WORK_IN_AN_OUTPUT * len(output) + 1)
         limits = work / _WORK_IN_A_TASK, n_tiles / passes.GROUP, _MOST_SUMS / n_sums, _MOST_TASKS
-        n_tasks = 1 << max(int(min(limits)).bit_length() - 1, 0)  # Threads share these evenly.
+        n_tasks = threads.even_tasks(min(limits))
         sums = np.zeros((n_tasks, n_sums + threads.CACHE_LINE))
         stride = max(int(n_tiles * _WORK_IN_A_CALL / work), n_tasks * passes.GROUP)
         weights = np.array(output, np.float32, order="C")
@@ -125,21 +129,38 @@ class TiledTable(NamedTuple):
 
 
 class CompiledOutputLayer(OutputLayer):
-    """Keeps the hidden units' activations, which it computes if the layer ``is_new``."""
+    """Keeps the hidden units' activations. If they are many, that waits until they are needed."""
 
-    def __init__(
-        self, table: TiledTable, hidden: "HiddenLayer", output: Floats, is_new: bool
-    ) -> None:
+    def __init__(self, table: TiledTable, hidden: "HiddenLayer", output: Floats) -> None:
         passes, empty = kernels.unitwise.output_layer, kernels.runtime.simd.aligned_empty
-        self._table, self.output, self.hidden = table, output.copy(), hidden
+        self._table, self._hidden, self.output = table, hidden, output.copy()
         self.readout = passes.Readout(
             *empty(3, *table.tiles.targets.shape), empty(*table.tiles.sample_weight.shape)
         )
-        steps = passes.SCORE | passes.ACTIVATE * is_new
-        self.loss = float(table.run_pass(hidden, self.readout, output, steps)[0])
+        steps = passes.SCORE if len(hidden.features) else passes.SCORE | passes.ACTIVATE
+        if steps & passes.ACTIVATE and table.n_rows * len(hidden.weights) <= _MOST_KEPT:
+            self._make_room()
+        self.loss = float(table.run_pass(self._hidden, self.readout, output, steps)[0])
+
+    @property
+    def hidden(self) -> "HiddenLayer":
+        """The hidden layer, with its activations."""
+        if not len(self._hidden.features):
+            self._make_room()
+            steps = kernels.unitwise.output_layer.ACTIVATE
+            self._table.run_pass(self._hidden, self.readout, self.output, steps)
+        return self._hidden
+
+    def _make_room(self) -> None:
+        n_tiles, (_, n_units, lanes) = len(self.readout.scores), self._hidden.features.shape
+        require_memory(
+            n_tiles * n_units * lanes / 2, f"{n_units:,} units on {self._table.n_rows:,} rows"
+        )
+        features = kernels.runtime.simd.aligned_empty(n_tiles, n_units, lanes)
+        self._hidden = self._hidden._replace(features=features)
 
     def with_weights(self, output: Floats) -> "CompiledOutputLayer":
-        return CompiledOutputLayer(self._table, self.hidden, output, is_new=False)
+        return CompiledOutputLayer(self._table, self.hidden, output)
 
     def errors(self) -> Floats:
         return self.readout.errors.ravel()[: self._table.n_rows].astype(np.float64)

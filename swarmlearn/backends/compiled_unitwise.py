@@ -24,8 +24,8 @@ class CompiledLastLayers(LastLayers):
     """Trains many units in one compiled call, in float32."""
 
     def __init__(self, problem: Unitwise, data: Data, network: "Network", n_threads: int) -> None:
-        n_rows, n_units = len(data.Y), problem.n_units
-        require_memory(n_rows * n_units // 2, f"{n_units:,} units on {n_rows:,} rows")
+        n_values = len(data.Y) * 2 * data.Y.shape[1] + problem.n_units**2
+        require_memory(n_values, f"{problem.n_units:,} units on {len(data.Y):,} rows")
         super().__init__(problem, *data.moments)
         network = network._replace(
             activation=kernels.runtime.vecmath.ACTIVATIONS.index(self.activation)
@@ -42,7 +42,7 @@ class CompiledLastLayers(LastLayers):
         # A sweep begins with the units that the last one ended on, or that the run scored.
         if self._latest is None or not np.array_equal(self._latest[0], hidden):
             self._latest = None  # Frees its activations first.
-            layer = CompiledOutputLayer(self.table, self.table.new_layer(hidden), output, True)
+            layer = CompiledOutputLayer(self.table, self.table.new_layer(hidden), output)
             self._latest = hidden.copy(), layer
         layer = self._latest[1]
         return layer if np.array_equal(layer.output, output) else layer.with_weights(output)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from time import perf_counter
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from swarmlearn.utils.memory import require_memory
 from swarmlearn.utils.storage import Stored, stored_as
 
 Callback = Callable[[State], object]
+
+_Number = TypeVar("_Number", int, float)
 
 _UNLIMITED = sys.maxsize
 _ARRAYS_IN_A_POPULATION = 5  # Positions, velocities, bests and working copies.
@@ -412,7 +415,7 @@ class Run(Stored):
         state, seconds = self.state, self._stopwatch.seconds
         state.n_iter += len(losses)
         state.loss_curve += losses
-        state.eval_curve += map(round, _ramp(self._evals_reported, state.n_evals, len(losses)))
+        state.eval_curve += _ramp(self._evals_reported, state.n_evals, len(losses))
         state.time_curve += _ramp(self._time_reported, seconds, len(losses))
         self._evals_reported, self._time_reported = state.n_evals, seconds
         if self._validation:
@@ -491,7 +494,9 @@ class Run(Stored):
         return points
 
 
-def _ramp(start: float, end: float, n_steps: int) -> list[float]:
-    """Go from just after ``start`` to ``end``, in equal steps."""
-    step = (end - start) / n_steps
-    return [end - left * step for left in range(n_steps - 1, -1, -1)]
+def _ramp(start: _Number, end: _Number, n_steps: int) -> list[_Number]:
+    """Go from just after ``start`` to ``end`` in equal steps, which are rounded for integers."""
+    if n_steps == 1:
+        return [end]
+    values = end - np.arange(n_steps - 1, -1, -1) * ((end - start) / n_steps)
+    return (values if isinstance(end, float) else np.rint(values).astype(int)).tolist()  # type: ignore[no-any-return]

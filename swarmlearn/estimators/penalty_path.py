@@ -5,6 +5,7 @@ With ramps, each step also learns which variables matter.
 
 import math
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ _RATIO = 0.65  # Between two steps. One sweep can then keep up with the moving m
 _MOST_STEPS = 24  # The penalty has then fallen 30,000 times.
 _STEPS_WITHOUT_VALIDATION = 8  # Enough for the relevance to settle.
 _PATIENCE = 3  # Steps in a row without gain. One step's loss is noisy.
+_OVERFITTED = 1.03  # Times the lowest loss. Two rises in a row that end above this are no noise.
+_STEPS_TO_CATCH_UP = 8  # Gains shrink along a path, so all later ones add up to fewer than these.
 _FIRST_PATIENCE = 8  # Until a step has beaten the constant model: interactions show late.
 _FIRST_ERRORS = 0.7  # As the next, for leaving the constant model, which every step may try.
 _FINAL_STEPS = 12  # The fit on all rows gets this many steps' iterations. More only overfit.
@@ -60,22 +63,54 @@ class PathResult(NamedTuple):
 
 
 def regularize(
-    config: FitConfig, fitted: FittedModel, rows: Dataset, seed: int, rescales: bool
+    config: FitConfig, candidates: list[FittedModel], rows: Dataset, seed: int, rescales: bool
 ) -> PathResult:
-    """Resolve ``alpha="auto"`` and, if it ``rescales`` ramps, learn which variables matter."""
-    model, encoding = fitted.model, fitted.encoding
-    fitted = fitted._replace(weights=np.empty(0))
-    rescales = rescales and bool(encoding and encoding.knots.size and model.hidden_activation)
-    if model.alpha != "auto" and not rescales:
-        return PathResult(fitted)
+    """Resolve ``alpha="auto"`` and, if it ``rescales`` ramps, learn which variables matter.
+
+    The candidates differ in their encodings, and the one of lowest held-out loss is chosen.
+    """
+    candidates = [each._replace(weights=np.empty(0)) for each in candidates]
+    is_auto = candidates[0].model.alpha == "auto"
+    if not (is_auto or (rescales and _has_ramps(candidates[0]))):
+        return PathResult(candidates[0])
     stride = math.ceil(len(rows.X) / _MOST_ROWS)
     if stride > 1:  # The rows are in the order of a hash, so this is a random sample.
         rows = rows.take(np.arange(0, len(rows.X), stride))
-    data, loss = rows.scaled(fitted), np.inf
     rng = np.random.default_rng(seed)
-    splits = held_out_weights(rows, rng) if model.alpha == "auto" else []
+    sample = _Sample(rows, stride, held_out_weights(rows, rng) if is_auto else [])
+    results: list[PathResult] = []
+    for each in candidates:
+        rival = min((result.held_out_loss for result in results), default=np.inf)
+        results.append(_follow_path(config, each, sample, deepcopy(rng), rescales, rival))
+    best = min(results, key=lambda result: result.held_out_loss)
+    return best._replace(n_evals=sum(result.n_evals for result in results))
+
+
+def _has_ramps(fitted: FittedModel) -> bool:
+    return bool(fitted.encoding and fitted.encoding.knots.size and fitted.model.hidden_activation)
+
+
+class _Sample(NamedTuple):
+    """One row in every ``stride``, and the weight that each split holds out of each."""
+
+    rows: Dataset
+    stride: int
+    splits: list[Floats]
+
+
+def _follow_path(
+    config: FitConfig,
+    fitted: FittedModel,
+    sample: _Sample,
+    rng: np.random.Generator,
+    rescales: bool,
+    rival: float,
+) -> PathResult:
+    """Regularize one candidate. It may give up once its held-out loss cannot beat ``rival``."""
+    model, encoding, (rows, stride, splits) = fitted.model, fitted.encoding, sample
+    data, loss = rows.scaled(fitted), np.inf
     relevance = None
-    if encoding and rescales and (splits or model.alpha != "auto"):
+    if encoding and rescales and _has_ramps(fitted) and (splits or model.alpha != "auto"):
         relevance = Relevance(encoding, fitted.x_scaling.scale, data.moments[1])
 
     start = fitted._replace(model=model.one_layer)
@@ -90,7 +125,8 @@ def regularize(
         if model.alpha != "auto":
             alpha, best = model.alpha, _followed(paths[0], model.alpha)
         elif splits:
-            alpha, best, loss = _validated(paths, [data.take(held > 0, held) for held in splits])
+            held_out = [data.take(held > 0, held) for held in splits]
+            alpha, best, loss = _validated(paths, held_out, rival)
             alpha *= math.sqrt(stride)  # As the noise level grows.
         else:
             alpha, best = _interpolating(paths[0])
@@ -166,7 +202,9 @@ class _Path:
         return float(np.sqrt(square * (shares @ shares)) or 1) * float(data.weights.sum())
 
 
-def _validated(paths: list[_Path], held_out: list[Data]) -> tuple[float, FittedModel, float]:
+def _validated(
+    paths: list[_Path], held_out: list[Data], rival: float
+) -> tuple[float, FittedModel, float]:
     """Lower the penalty while the held-out loss falls, and give the best step with its loss."""
 
     def held_out_losses() -> Floats:
@@ -177,7 +215,7 @@ def _validated(paths: list[_Path], held_out: list[Data]) -> tuple[float, FittedM
     noise_level = paths[0].noise_level()
     best, best_losses = (_CONSTANT * noise_level, paths[0].fitted), held_out_losses()
     lowest = constant_loss = shares @ best_losses
-    n_failures = 0
+    n_failures, curve = 0, [constant_loss] * 3
     for alpha in _START * noise_level * _RATIO ** np.arange(_MOST_STEPS):
         for path in paths:
             path.step(alpha)
@@ -191,7 +229,15 @@ def _validated(paths: list[_Path], held_out: list[Data]) -> tuple[float, FittedM
             lowest, n_failures = loss, 0
         elif abs(loss - constant_loss) > _STILL_CONSTANT * constant_loss:
             n_failures += 1
-        if n_failures >= (_PATIENCE if best[1].weights.size else _FIRST_PATIENCE):
+        curve.append(loss)
+        if not best[1].weights.size:
+            is_over = n_failures >= _FIRST_PATIENCE
+        else:
+            is_rising = curve[-3] < curve[-2] < loss and loss > _OVERFITTED * lowest
+            pace = (curve[-4] - lowest) / 3
+            is_behind = lowest - _STEPS_TO_CATCH_UP * pace > rival
+            is_over = n_failures >= _PATIENCE or is_rising or is_behind
+        if is_over:
             break
     return *best, float(shares @ best_losses)
 

@@ -71,9 +71,8 @@ def train(config: FitConfig, rows: Dataset, previous: Training | None = None) ->
 
     fitted, starts, final_iter = candidates[0], None, None
     if previous is None:
-        results = [regularize(config, each, rows, split_seed, rescales=True) for each in candidates]
-        best = min(results, key=lambda result: result.held_out_loss)
-        fitted, state.n_evals = best.fitted, sum(result.n_evals for result in results)
+        best = regularize(config, candidates, rows, split_seed, rescales=True)
+        fitted, state.n_evals = best.fitted, best.n_evals
         starts = fitted.weights[None] if fitted.weights.size else None
         final_iter = None if "max_iter" in config.limits else best.max_iter
     data = rows.scaled(fitted)
@@ -81,7 +80,7 @@ def train(config: FitConfig, rows: Dataset, previous: Training | None = None) ->
         if same := _model_of_same_problem(previous, config, data):
             fitted = fitted._replace(model=same)
         else:
-            fitted = regularize(config, fitted, rows, split_seed, rescales=False).fitted
+            fitted = regularize(config, [fitted], rows, split_seed, rescales=False).fitted
         if not same or config.optimizer != previous.optimizer:
             starts, state = _warm_starts(previous, config.optimizer), state.renewed()
     del rows  # Frees the merged copy.

@@ -35,22 +35,28 @@ class SortedColumns:
     """
 
     def __init__(self, table: Floats) -> None:
-        sample = table[:: -(-len(table) // _MOST_ROWS)]
-        if len(sample) < len(table):
-            sample = np.vstack([sample, np.fmin.reduce(table), np.fmax.reduce(table)])
-        values = np.sort(np.ascontiguousarray(sample.T), axis=1)
+        sample = table[:: -(-len(table) // _MOST_ROWS)].T
+        if sample.shape[1] < len(table):
+            sample = np.column_stack([sample, np.fmin.reduce(table), np.fmax.reduce(table)])
+        values = self.values = np.array(sample, order="C")
+        values.sort(axis=1)
         self._columns = np.arange(len(values))
-        counts = np.maximum(np.count_nonzero(values == values, axis=1), 1)
-        self.highest = np.nan_to_num(values[self._columns, counts - 1])
-        self.values = np.fmin(values, self.highest[:, None], out=values)
-        self.lowest = values[:, 0]
+        counts = np.full(len(values), values.shape[1])
+        if (has_gaps := np.isnan(values[:, -1])).any():  # NaN is sorted last.
+            counts[has_gaps] = np.maximum((~np.isnan(values[has_gaps])).sum(axis=1), 1)
+            np.fmin(values, np.nan_to_num(values[self._columns, counts - 1, None]), out=values)
+        self.lowest, self.highest = values[:, 0], values[:, -1]
         self.median = values[self._columns, (counts - 1) // 2]
         self.is_new = np.ones(values.shape, np.bool_)
         np.greater(np.diff(values), ROUNDING * np.abs(values[:, 1:]), out=self.is_new[:, 1:])
-        places = self.is_new.cumsum(axis=1) - 1
-        self.n_distinct = places[:, -1] + 1
-        by_row = np.minimum(np.arange(values.shape[1]) / np.maximum(counts - 1, 1)[:, None], 1)
-        self.ranks = (by_row + places / np.maximum(places[:, -1:], 1)) / 2
+        # Columns without ties all have the same ranks, so one row of those serves them.
+        is_tied = ~self.is_new.all(axis=1)
+        own = np.append(np.flatnonzero(is_tied), is_tied.argmin())
+        self._rank_rows = np.where(is_tied, is_tied.cumsum() - 1, -1)
+        places = self.is_new[own].cumsum(axis=1, dtype=np.int32) - 1
+        self.n_distinct = places[self._rank_rows, -1] + 1
+        by_row = np.minimum(np.arange(values.shape[1]) / np.maximum(counts[own] - 1, 1)[:, None], 1)
+        self._ranks = (by_row + places / np.maximum(places[:, -1:], 1)) / 2
         self._central_low, self._central_high = self._at(_TAIL), self._at(1 - _TAIL)
         width = self._central_high - self._central_low
         self._central_range = np.where(width > 0, width, self.highest - self.lowest)
@@ -84,25 +90,26 @@ class SortedColumns:
 
     def _at(self, rank: float) -> Floats:
         """Give a quantile, rounded towards the middle so that one wild value is never it."""
-        index = np.count_nonzero(self.ranks < rank, axis=1) - (rank > 0.5)
+        index = (self._ranks < rank).sum(axis=1)[self._rank_rows] - (rank > 0.5)
         return np.asarray(self.values[self._columns, index.clip(0, self.values.shape[1] - 1)])
 
     def _knots(self, n_intervals: int, deviation: Floats) -> NDArray[np.bool_]:
         """Mark the first value past each quantile, both ends, and both sides of a wild gap."""
-        ranks = np.maximum.accumulate(self.ranks * self.is_new, axis=1)
-        quantiles = (ranks * n_intervals).astype(np.intp)
+        ranks = self._ranks[self._rank_rows]
+        quantiles = (np.maximum.accumulate(ranks * self.is_new, axis=1) * n_intervals).astype(
+            np.intp
+        )
         is_knot = np.diff(quantiles, prepend=-1) > 0
         is_knot |= self.values == self.highest[:, None]
         is_wild = (
             np.diff(self.values, prepend=self.values[:, :1]) > _LONGEST_RISE * deviation[:, None]
         )
-        for side in self.ranks > 0.5, self.ranks <= 0.5:
+        for side in ranks > 0.5, ranks <= 0.5:
             gaps = is_wild & side
-            innermost = np.where(gaps, np.abs(self.ranks - 0.5), 1).argmin(axis=1)
+            innermost = np.where(gaps, np.abs(ranks - 0.5), 1).argmin(axis=1)
             for index in innermost, innermost - 1:
-                is_knot |= (self.values == self.values[self._columns, index, None]) & gaps.any(
-                    axis=1
-                )[:, None]
+                is_edge = self.values == self.values[self._columns, index, None]
+                is_knot |= is_edge & gaps.any(axis=1, keepdims=True)
         return is_knot & self.is_new
 
     def _extended(self, table: Floats, counts: Ints, before: Floats, after: Floats) -> Floats:

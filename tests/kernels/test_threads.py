@@ -9,7 +9,7 @@ from swarmlearn.kernels.runtime import threads
 from swarmlearn.utils import parallel
 
 claim = njit(lambda tasks, thread, wait: threads.claim(tasks, thread, wait), nogil=True)
-finish = njit(lambda tasks: threads.finish(tasks))
+finish = njit(lambda tasks: threads.finish(tasks, 1))
 open_round = njit(lambda tasks: threads.open_round(tasks))
 await_round = njit(lambda tasks: threads.await_round(tasks), nogil=True)
 task_range = njit(lambda tasks, task, n_items: threads.task_range(tasks, task, n_items))
@@ -26,7 +26,7 @@ def count_visits(tasks, thread, visits, finished, totals):
         start, stop = threads.task_range(tasks, task, len(visits))
         for item in range(start, stop):
             visits[item] += 1
-        if threads.finish(tasks):
+        if threads.finish(tasks, 1):
             for count in visits:
                 totals[finished[0]] += count
             finished[0] += 1

@@ -119,8 +119,9 @@ class Schema(NamedTuple):
     @property
     def is_categorical(self) -> Flags:
         """For each variable, whether it holds codes."""
-        positions = [other.position for other in self.others if isinstance(other, Categories)]
-        return np.isin(self.columns, positions)
+        flags = np.zeros(self.n_columns, np.bool_)
+        flags[[other.position for other in self.others if isinstance(other, Categories)]] = True
+        return flags[self.columns]
 
     def variable_names(self, column_names: Sequence[Any]) -> list[str]:
         """Name the variables, such as "income", "joined" and "joined:weekday"."""

@@ -7,7 +7,7 @@ from swarmlearn.kernels.mlp.layers import Network, activate_all, add_products, a
 from swarmlearn.kernels.runtime import threads
 from swarmlearn.kernels.runtime.jit import inline, kernel, subroutine
 from swarmlearn.kernels.runtime.pointers import Pointer, at, shifted
-from swarmlearn.kernels.runtime.simd import LANES, aligned_zeros, full, load, store
+from swarmlearn.kernels.runtime.simd import LANES, full, load, store
 from swarmlearn.kernels.runtime.vecmath import derivative
 from swarmlearn.utils.arrays import Float32Array, Floats, Ints
 
@@ -32,15 +32,12 @@ class Workspace(NamedTuple):
 
 def new_workspace(network: Network, tables: tuple[Float32Array, ...], n_threads: int) -> Workspace:
     sizes = network.sizes.tolist()
-    return Workspace(
-        network,
-        tables,
-        *aligned_zeros(2, n_threads, len(network.penalized) + sum(sizes) + LANES),
-        signals=aligned_zeros(n_threads, sum(sizes), CHUNK_ROWS),
-        buffer=aligned_zeros(n_threads, max(sizes), CHUNK_ROWS),
-        targets=aligned_zeros(n_threads, sizes[-1], CHUNK_ROWS),
-        sample_weight=aligned_zeros(n_threads, 1, CHUNK_ROWS),
-    )
+    n_weights = len(network.penalized) + sum(sizes)
+    widths = sum(sizes), max(sizes), sizes[-1], 1
+    lengths = n_weights, n_weights, *(width * CHUNK_ROWS for width in widths)
+    work = Workspace(network, tables, *(threads.scratch(n_threads, each) for each in lengths))
+    work.transposed.fill(0)
+    return work
 
 
 @kernel
@@ -60,7 +57,7 @@ def add_gradients(
         for first in range(start, stop, CHUNK_ROWS):
             chunk = rows[first : min(first + CHUNK_ROWS, stop)]
             sums[task, -1] += _add_chunk(work, thread, chunk, back, at(sums, task))
-        if threads.finish(tasks):
+        if threads.finish(tasks, 1):
             threads.close(tasks)
 
 

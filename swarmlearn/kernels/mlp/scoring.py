@@ -10,12 +10,11 @@ from swarmlearn.kernels.mlp.tiles import Tiles
 from swarmlearn.kernels.runtime import threads
 from swarmlearn.kernels.runtime.jit import inline, kernel, reassociating
 from swarmlearn.kernels.runtime.pointers import at, shifted
-from swarmlearn.kernels.runtime.simd import LANES, aligned_zeros, full, load, store, total, widen
+from swarmlearn.kernels.runtime.simd import LANES, full, load, store, total, widen
 from swarmlearn.utils.arrays import Float32Array, Floats, Ints
 
 _VALUES_IN_CACHE = 4096  # Half of a small L1 cache.
 _GROUP = 4  # Tiles. A layer of one unit needs so many to keep the CPU busy.
-_APART = 32  # Two cache lines between the threads' weights, since CPUs fetch lines in pairs.
 _ROUNDING = 1 + 1e-6  # A loss this near to the cutoff may fall below it in float32.
 
 
@@ -25,7 +24,9 @@ class NetworkScorer(NamedTuple):
     network: Network
     tiles: Tiles
     weights: Float32Array
-    signals: Float32Array
+    signals: tuple[Float32Array, Float32Array]
+    group: int
+    """The tiles that pass through the layers together."""
     row_losses: Float32Array
     """Empty, or (tile, 1, lane) to receive each row's weighted loss."""
 
@@ -41,9 +42,9 @@ def new_scorer(network: Network, tiles: Tiles, n_threads: int) -> NetworkScorer:
     """Allocate working memory for the weights, and for two layers' signals on a few tiles."""
     width = max(network.sizes[1:].tolist())
     n_tiles = 2 * _GROUP if 2 * _GROUP * width * LANES <= _VALUES_IN_CACHE else _GROUP
-    weights = aligned_zeros(n_threads, len(network.penalized) + _APART)
-    signals = aligned_zeros(2 * n_threads, n_tiles, width, LANES)
-    return NetworkScorer(network, tiles, weights, signals, tiles.sample_weight[:0])
+    weights = threads.scratch(n_threads, len(network.penalized))
+    even, odd = (threads.scratch(n_threads, n_tiles * width * LANES) for _ in range(2))
+    return NetworkScorer(network, tiles, weights, (even, odd), n_tiles, tiles.sample_weight[:0])
 
 
 @kernel
@@ -56,7 +57,7 @@ def add_losses(
         if particle < 0:
             return
         losses[particle] += _data_loss(scorer, thread, points[particle], np.inf)
-        if threads.finish(tasks):
+        if threads.finish(tasks, 1):
             threads.close(tasks)
 
 
@@ -68,16 +69,17 @@ def _data_loss(scorer: NetworkScorer, thread: int, point: Floats, cutoff: float)
     for j in range(len(point)):
         weights[j] = point[j]
     loss = 0.0
-    for first in range(0, len(tiles.inputs), scorer.signals.shape[1]):
-        n_tiles = min(scorer.signals.shape[1], len(tiles.inputs) - first)
+    for first in range(0, len(tiles.inputs), scorer.group):
+        n_tiles = min(scorer.group, len(tiles.inputs) - first)
         source, start = at(tiles.inputs, first), 0
+        target, spare = at(scorer.signals[0], thread), at(scorer.signals[1], thread)
         for layer in range(1, len(sizes)):
             n_in, n_out = sizes[layer - 1], sizes[layer]
-            target = at(scorer.signals, 2 * thread + (layer & 1))
             affine(shifted(weights, start), n_in, n_out, n_tiles, source, target)
             activation = network.activation if layer < len(sizes) - 1 else last_activation(network)
             activate_all(target, n_tiles * n_out, activation)
-            source, start = target, start + n_out * (n_in + 1)
+            source, target, spare = target, spare, target
+            start += n_out * (n_in + 1)
         sums = widen(full(0.0))
         for t in range(n_tiles):
             losses = row_losses(network, source, at(tiles.targets, first), n_outputs, t)

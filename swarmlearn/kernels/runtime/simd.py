@@ -68,7 +68,11 @@ _vec = _VectorType(types.float32, ir.FloatType(), LANES)
 _float64x8 = _VectorType(types.float64, ir.DoubleType(), 8)
 _float32x4 = _VectorType(types.float32, ir.FloatType(), 4)
 _wide = _VectorType(types.float64, ir.DoubleType(), LANES)
-_VECTORS = _vec, _float64x8, _float32x4, _wide
+_PAIRS = {
+    each: _VectorType(types.float32, ir.FloatType(), 2 * each.llvm.count)
+    for each in (_vec, _float32x4)
+}
+_VECTORS = _vec, _float64x8, _float32x4, _wide, *_PAIRS.values()
 
 
 def _broadcast(builder: Any, scalar: Any, vector: Any) -> Any:
@@ -187,16 +191,34 @@ def splat(builder: Any, array: Any, index: Any) -> Any:
     return _broadcast(builder, builder.load(builder.gep(array, [index])), vector)
 
 
+def _lanes(start: int, stop: int, step: int = 1) -> Any:
+    indices = list(range(start, stop, step))
+    return ir.VectorType(ir.IntType(32), len(indices))(indices)
+
+
+@intrinsic(lambda low, high: _PAIRS[low](low, low))
+def pair(builder: Any, low: Any, high: Any) -> Any:
+    """Join two float32 vectors into one of twice the lanes. ``high`` may be a scalar."""
+    return builder.shuffle_vector(low, high, _lanes(0, 2 * low.type.count))
+
+
+@intrinsic(lambda value: next(half(value) for half in _PAIRS if _PAIRS[half] == value))
+def add_halves(builder: Any, value: Any) -> Any:
+    """Add the two vectors of a `pair`."""
+    n = value.type.count // 2
+    return builder.fadd(*(builder.shuffle_vector(value, value, _lanes(i, i + n)) for i in (0, n)))
+
+
 @intrinsic(lambda first, second: _vec(_vec, _vec))
 def even_lanes(builder: Any, first: Any, second: Any) -> Any:
     """Keep lanes 0, 2, 4 and so on of two vectors in a row."""
-    return builder.shuffle_vector(first, second, _BITS(list(range(0, 2 * LANES, 2))))
+    return builder.shuffle_vector(first, second, _lanes(0, 2 * LANES, 2))
 
 
 @intrinsic(lambda first, second: _vec(_vec, _vec))
 def odd_lanes(builder: Any, first: Any, second: Any) -> Any:
     """Keep lanes 1, 3, 5 and so on of two vectors in a row."""
-    return builder.shuffle_vector(first, second, _BITS(list(range(1, 2 * LANES, 2))))
+    return builder.shuffle_vector(first, second, _lanes(1, 2 * LANES, 2))
 
 
 @intrinsic(lambda value: _float32x4(_float32x4))

@@ -7,7 +7,7 @@ Every thread runs the same kernel, on one array of task counters::
         if task < 0:
             return
         ...
-        if finish(tasks):  # This thread did the round's last task, and is now alone.
+        if finish(tasks, 1):  # This thread did the round's last task, and is now alone.
             ...
             open_round(tasks) or close(tasks)
 
@@ -32,10 +32,14 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from swarmlearn.kernels.runtime.jit import inline
-from swarmlearn.utils.arrays import Ints
+from swarmlearn.kernels.runtime.simd import aligned_empty
+from swarmlearn.utils.arrays import Float32Array, Ints
 from swarmlearn.utils.parallel import start_workers
 
-CACHE_LINE = 8  # In values of 64 bits. Threads that write to one line slow each other down.
+# Two lines of 64-bit values, since CPUs fetch them in pairs. Threads that write to one pair slow
+# each other down.
+CACHE_LINE = 16
+_PAGE = 1024  # Of 32-bit values. A CPU that streams through a buffer prefetches up to a page more.
 
 # The tasks in a round and the number of queues, which never change.
 _SIZE, _N_QUEUES = range(2)
@@ -47,6 +51,16 @@ _CLOSED = -(2**62)  # Added to the rounds, it leaves them negative.
 _SPINS_BEFORE_YIELDING = 2000  # Some microseconds, within which the next round usually opens.
 _WORK_TO_WAKE_A_THREAD = 1e7  # Multiply-adds. Waking one takes about as long.
 _YIELD = "SwitchToThread" if os.name == "nt" else "sched_yield"
+
+
+def scratch(n_threads: int, n_values: int) -> Float32Array:
+    """Allocate a row of working memory for each thread, far from the next."""
+    return aligned_empty(n_threads, n_values + (-n_values % _PAGE + _PAGE) * (n_threads > 1))
+
+
+def even_tasks(most: float) -> int:
+    """Give the largest power of two up to ``most``, which most numbers of threads share evenly."""
+    return 1 << max(int(most).bit_length() - 1, 0)
 
 
 def count_for(work: float, n_threads: int) -> int:
@@ -139,10 +153,10 @@ def task_range(tasks: Ints, task: int, n_items: int) -> tuple[int, int]:
 
 
 @inline
-def finish(tasks: Ints) -> bool:
-    """Report a task done, and return whether that ended the round."""
+def finish(tasks: Ints, n_done: int) -> bool:
+    """Report some tasks done, and return whether that ended the round."""
     posted = _read(tasks, _ROUNDS, 0) * tasks[_SIZE]
-    return _add(tasks, _FINISHED, 1) + 1 == posted  # type: ignore[no-any-return]
+    return _add(tasks, _FINISHED, n_done) + n_done == posted  # type: ignore[no-any-return]
 
 
 @inline

@@ -57,16 +57,21 @@ def loss(scorer: Scorer, thread: int, point: Floats, cutoff: float) -> float:
 @kernel
 def _iterate(tasks: Ints, thread: int, scorer: Scorer, search: tuple[Any, ...]) -> None:
     swarm, params, goal, first_iteration, losses, curve = search
+    n_done = 0
     while True:
-        task = threads.claim(tasks, thread, True)
-        if task < 0:
+        task = threads.claim(tasks, thread, not n_done)
+        if task >= 0:
+            start, stop = threads.task_range(tasks, task, len(losses))
+            for particle in range(start, stop):
+                move_particle(swarm, params, particle)
+                cutoff = swarm.best_loss[particle]  # A higher loss changes nothing in the swarm.
+                losses[particle] = loss(scorer, thread, swarm.position[particle], cutoff)
+            n_done += 1
+            continue
+        if not n_done:
             return
-        start, stop = threads.task_range(tasks, task, len(losses))
-        for particle in range(start, stop):
-            move_particle(swarm, params, particle)
-            cutoff = swarm.best_loss[particle]  # A higher loss changes nothing in the swarm.
-            losses[particle] = loss(scorer, thread, swarm.position[particle], cutoff)
-        if threads.finish(tasks):
+        is_last, n_done = threads.finish(tasks, n_done), 0
+        if is_last:
             done = swarm.counters[ITERATION] - first_iteration
             curve[done] = update_bests(swarm, params, losses)
             if done + 1 == len(curve) or curve[done] <= goal:

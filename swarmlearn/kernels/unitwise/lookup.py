@@ -15,12 +15,14 @@ from swarmlearn.kernels.runtime.pointers import Pointer, at, shifted
 from swarmlearn.kernels.runtime.simd import (
     LANES,
     Vec,
+    add_halves,
     aligned_zeros,
     even_lanes,
     full4,
     load,
     load_like,
     odd_lanes,
+    pair,
     store,
 )
 from swarmlearn.utils.arrays import Float32Array, Ints
@@ -41,7 +43,7 @@ class Cells(NamedTuple):
 
 
 def new_tables(n_tables: int, cells: Cells, lanes: int) -> Float32Array:
-    """Allocate room for `fill_table`, or for the sums of `add_rows`."""
+    """Allocate room for `fill_table`."""
     return aligned_zeros(n_tables, 2 * len(cells.heights) + 1, lanes)
 
 
@@ -71,15 +73,19 @@ def fill_table(
 @inline
 def _look_up(cells: Cells, table: Pointer, first: int, zero: Vec, sums: Pointer) -> None:
     """Write a vector of sums for each row of a tile. Rows past the end repeat the last."""
-    constant = load_like(zero, table, 2 * len(cells.heights))
-    for index in range(LANES):
-        row = min(first + index, len(cells.indices) - 1)
-        indices, fractions = at(cells.indices, row), at(cells.fractions, row)
-        starts, rises = constant, zero
+    constant, one = pair(load_like(zero, table, 2 * len(cells.heights)), zero), zero + 1.0
+    last = len(cells.indices) - 1
+    for index in range(0, LANES, 2):  # Two rows at a time, so that their sums overlap.
+        row0, row1 = min(first + index, last), min(first + index + 1, last)
+        indices0, fractions0 = at(cells.indices, row0), at(cells.fractions, row0)
+        indices1, fractions1 = at(cells.indices, row1), at(cells.fractions, row1)
+        sum0 = sum1 = constant
         for j in range(cells.indices.shape[1]):
-            starts += load_like(zero, table, 2 * indices[j])
-            rises += load_like(zero, table, 2 * indices[j] + 1) * fractions[j]
-        store(sums, index, starts + rises)
+            # One load fetches a cell's start and its rise.
+            sum0 += load_like(constant, table, indices0[j]) * pair(one, fractions0[j])
+            sum1 += load_like(constant, table, indices1[j]) * pair(one, fractions1[j])
+        store(sums, index, add_halves(sum0))
+        store(sums, index + 1, add_halves(sum1))
 
 
 @subroutine

@@ -31,8 +31,10 @@ class HiddenLayer(NamedTuple):
     tables: Float32Array
     """With ``dense_weights``, the weights in the form that the rows are multiplied by."""
     features: Float32Array
-    scratch: Float32Array
-    """For each thread, room for a group's outputs and for its features."""
+    """Of shape (tile, unit, lane). With no tiles, ACTIVATE keeps them only for SCORE."""
+    by_output: Float32Array
+    by_unit: Float32Array
+    """With ``by_output``, each thread's room for a group's values."""
 
 
 class Readout(NamedTuple):
@@ -68,7 +70,7 @@ def run_pass(
         start, stop = threads.task_range(tasks, task, tiles[1] - tiles[0])
         start, stop = tiles[0] + start, tiles[0] + stop
         _run_task(layer, readout, at(output, 0), steps, thread, start, stop, at(sums, task))
-        if threads.finish(tasks):
+        if threads.finish(tasks, 1):
             threads.close(tasks)
 
 
@@ -88,13 +90,15 @@ def _run_task(
             lookup.fill_table(layer.cells, layer.weights, layer.tables, index, full(0.0))
         return
     network, n_units, n_outputs = layer.network, layer.features.shape[1], layer.network.sizes[-1]
-    by_output, by_unit = at(layer.scratch, 2 * thread), at(layer.scratch, 2 * thread + 1)
+    by_output, by_unit = at(layer.by_output, thread), at(layer.by_unit, thread)
     for first in range(start, stop, GROUP):
         n, features = min(GROUP, stop - first), at(layer.features, first)
+        if not len(layer.features):
+            features = shifted(by_unit, 2 * LANES * LANES)
         targets, shares = at(layer.tiles.targets, first), at(layer.tiles.sample_weight, first)
         outputs, gradients = at(readout.outputs, first), at(readout.gradients, first)
         if steps & ACTIVATE:
-            _activate(layer, first, n, by_unit)
+            _activate(layer, first, n, by_unit, features)
         if steps & SCORE:
             affine(output, n_units, n_outputs, n, features, outputs)
             _copy(outputs, n * n_outputs, at(readout.scores, first))
@@ -116,10 +120,9 @@ def _run_task(
 
 
 @inline
-def _activate(layer: HiddenLayer, first: int, n: int, buffer: Pointer) -> None:
+def _activate(layer: HiddenLayer, first: int, n: int, buffer: Pointer, features: Pointer) -> None:
     inputs, n_units = layer.tiles.inputs, layer.features.shape[1]
-    weights, features = at(layer.dense_weights, 0), at(layer.features, first)
-    affine(weights, inputs.shape[1], n_units, n, at(inputs, first), features)
+    affine(at(layer.dense_weights, 0), inputs.shape[1], n_units, n, at(inputs, first), features)
     lookup.add_product(layer.cells, layer.tables, full(0.0), first, n, n_units, buffer, features)
     activate_all(features, n * n_units, layer.network.activation)
 

@@ -4,9 +4,11 @@ The thread that runs the sweep opens a round for each step. The rows are cut int
 number alone, and the tasks' sums are added in order, so threads do not change the result.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swarmlearn.kernels.mlp.head import loss_derivatives, output_share, softmax
 from swarmlearn.kernels.mlp.layers import Network, activate_all, affine
@@ -35,7 +37,7 @@ from swarmlearn.utils.arrays import Float32Array, Floats, Ints
 EXPAND, PROJECT, SCORE, REPLACE = range(4)
 
 _GROUP = 8  # Tiles that go through a step together, so that their sums stay in cache.
-_ROWS_IN_A_TASK = 1024  # Fewer are not worth passing between cores.
+_ROWS_FOR_TASKS = 400  # Times the square of the tasks, since more tasks have more sums to pass on.
 _MOST_TASKS = 32  # One thread adds up their sums after every step.
 _LOWEST = -1e38  # Nearly the lowest float32.
 
@@ -61,13 +63,14 @@ class TiledRows(NamedTuple):
     residuals: Float32Array
     curvatures: Float32Array
     projected: Float32Array
-    scratch: Float32Array
-    """For each thread, a buffer for a group's outputs and one for running sums."""
+    buffers: Float32Array
+    running_sums: Float32Array
+    """With ``buffers``, which hold a group's outputs, each thread's working memory."""
     dense_weights: Float32Array
     tables: Float32Array
     """With ``dense_weights``, the vectors that this step multiplies the inputs by."""
     cell_sums: Float32Array
-    chosen: Ints
+    chosen: NDArray[np.int32]
     """With ``cell_sums``, each thread's working memory for `lookup.add_rows`."""
     known: KnownActivations
     task_sums: Floats
@@ -86,10 +89,12 @@ def new_rows(
 ) -> TiledRows:
     """Allocate what the steps need beside the rows and their scores."""
     n_tiles, n_outputs, lanes = scores.shape
-    n_tasks = min(max(n_tiles * lanes // _ROWS_IN_A_TASK, 1), _MOST_TASKS)
+    n_tasks = threads.even_tasks(min(math.sqrt(n_tiles * lanes / _ROWS_FOR_TASKS), _MOST_TASKS))
     n_dense, n_directions = tiles.inputs.shape[1], len(unit.basis)
     n_sums = max(len(unit.weights) + 1, 3 * len(unit.candidates))
-    width = max(_GROUP * max(n_outputs, len(unit.candidates)), n_dense + 2)
+    width = max(n_outputs, len(unit.candidates))
+    cell_sums = threads.scratch(n_threads, NARROW * len(cells.heights))
+    cell_sums.fill(0)
     return TiledRows(
         network,
         tiles,
@@ -97,11 +102,12 @@ def new_rows(
         scores,
         *aligned_empty(3, n_tiles, lanes),
         projected=aligned_empty(n_tiles, n_directions, lanes),
-        scratch=aligned_empty(2 * n_threads, width, lanes),
+        buffers=threads.scratch(n_threads, _GROUP * width * lanes),
+        running_sums=threads.scratch(n_threads, max(n_dense + 2, 3 * width) * lanes),
         dense_weights=np.zeros((n_directions, n_dense + 1), np.float32),
         tables=lookup.new_tables(-(-n_directions // NARROW), cells, NARROW),
-        cell_sums=lookup.new_tables(n_threads, cells, NARROW),
-        chosen=np.zeros((n_threads, _GROUP * lanes), np.int64),
+        cell_sums=cell_sums,
+        chosen=threads.scratch(n_threads, _GROUP * lanes).view(np.int32),
         known=known,
         task_sums=np.zeros((n_tasks, n_sums + threads.CACHE_LINE)),
         step=np.zeros(2, np.int64),
@@ -251,12 +257,17 @@ def _n_sums(rows: TiledRows, unit: UnitBuffers) -> int:
 @subroutine
 def run_tasks(tasks: Ints, thread: int, rows: TiledRows, unit: UnitBuffers) -> None:
     """Do tasks: on thread 0 until the round has none left, on others until the last round ends."""
-    buffer, sums = at(rows.scratch, 2 * thread), at(rows.scratch, 2 * thread + 1)
+    buffer, sums = at(rows.buffers, thread), at(rows.running_sums, thread)
     chosen, cell_sums = at(rows.chosen, thread), at(rows.cell_sums, thread)
+    n_done = 0
     while True:
-        task = threads.claim(tasks, thread, thread > 0)
-        if task < 0:
+        task = threads.claim(tasks, thread, thread > 0 and not n_done)
+        if task < 0 and not n_done:
             return
+        if task < 0:  # Reporting each task by itself would pass the counter between the cores.
+            threads.finish(tasks, n_done)
+            n_done = 0
+            continue
         step, n_sums = rows.step[0], _n_sums(rows, unit)
         for index in range(n_sums):
             store(sums, index, full(0.0))
@@ -277,7 +288,7 @@ def run_tasks(tasks: Ints, thread: int, rows: TiledRows, unit: UnitBuffers) -> N
             results[index] = total(load(sums, index))
         if step == EXPAND:
             lookup.collect_rows(rows.cells, cell_sums, results[1], shifted(results, n_sums))
-        threads.finish(tasks)
+        n_done += 1
 
 
 @subroutine
