@@ -15,10 +15,12 @@ from swarmlearn.core.data import EncodedData
 from swarmlearn.kernels.mlp.losses import LOSSES
 from swarmlearn.kernels.swarm.state import ITERATION
 from swarmlearn.models import MLP
+from swarmlearn.utils.arrays import kernel_input
 
 if TYPE_CHECKING:
     from swarmlearn.kernels.mlp.gradient import Workspace
     from swarmlearn.kernels.mlp.layers import Network
+    from swarmlearn.kernels.mlp.scoring import NetworkScorer
     from swarmlearn.kernels.mlp.tiles import Tiles
 
 # Work is counted in multiply-adds, of which a core does some 30 in a nanosecond.
@@ -68,6 +70,20 @@ class CompiledMLP(MLPProblem, FusedPSO):
     def tiles(self) -> "Tiles":
         return kernels.mlp.tiles.tile_rows(self.data.X, self.data.Y, self.shares)
 
+    @cached_property
+    def _scorer(self) -> "NetworkScorer":
+        return kernels.mlp.scoring.new_scorer(self.network, self.tiles, self.n_threads)
+
+    @cached_property
+    def _chunk_scorers(self) -> list["NetworkScorer"]:
+        """A scorer for each chunk of the rows. They share their working memory."""
+        tiles, step = self.tiles, int(self._chunk_rows) // kernels.runtime.simd.LANES + 1
+        chunks = (slice(first, first + step) for first in range(0, len(tiles.inputs), step))
+        return [
+            self._scorer._replace(tiles=tiles._make(part[chunk] for part in tiles))
+            for chunk in chunks
+        ]
+
     def new_last_layers(self, frozen: Floats) -> CompiledLastLayers:
         data = self.data
         if frozen.size:
@@ -82,15 +98,11 @@ class CompiledMLP(MLPProblem, FusedPSO):
         if len(points) == 1:  # Threads must then share the rows.
             return self._backpropagate(points[0], None, with_gradient=False)[-1:]
         scoring, run = kernels.mlp.scoring, kernels.runtime.threads.run
-        points = np.require(points, np.float64, ["C", "W"])
+        points = kernel_input(points)
         losses = np.zeros(len(points))
-        n_tiles = int(self._chunk_rows) // kernels.runtime.simd.LANES + 1
         n_points = int(_WORK_IN_A_CALL / _WORK_IN_A_CHUNK) * self.n_threads
         n_threads = self._threads_for(len(points))
-        scorer = scoring.new_scorer(self.network, self.tiles, n_threads)
-        for first in range(0, len(self.tiles.inputs), n_tiles):
-            chunk = (part[first : first + n_tiles] for part in self.tiles)
-            scorer = scorer._replace(tiles=kernels.mlp.tiles.Tiles(*chunk))
+        for scorer in self._chunk_scorers:
             for start in range(0, len(points), n_points):
                 group = points[start : start + n_points], losses[start : start + n_points]
                 run(scoring.add_losses, n_threads, len(group[0]), scorer, *group)
@@ -117,8 +129,7 @@ class CompiledMLP(MLPProblem, FusedPSO):
         n_tasks = min(max(int(work / _WORK_IN_A_TASK), 1), n_particles)
         if n_threads < n_tasks < n_particles:
             n_tasks -= n_tasks % n_threads
-        tiles = self._sorted_tiles or self.tiles
-        scorer = kernels.mlp.scoring.new_scorer(self.network, tiles, n_threads)
+        scorer = self._scorer._replace(tiles=self._sorted_tiles or self.tiles)
         return kernels.swarm.loop.run_pso(scorer, swarm, params, max_iter, goal, n_threads, n_tasks)
 
     @property
@@ -143,8 +154,8 @@ class CompiledMLP(MLPProblem, FusedPSO):
         if iteration >= max(self._next_sort, wait):
             scoring, tiles = kernels.mlp.scoring, self._sorted_tiles or self.tiles
             losses = np.empty_like(tiles.sample_weight)
-            scorer = scoring.new_scorer(self.network, tiles, 1)._replace(row_losses=losses)
-            best = swarm.best_position[swarm.best_loss.argmin(), None]
+            scorer = self._scorer._replace(tiles=tiles, row_losses=losses)
+            best = kernel_input(swarm.best_position[swarm.best_loss.argmin(), None])
             kernels.runtime.threads.run(scoring.add_losses, 1, 1, scorer, best, np.zeros(1))
             order = np.argsort(-losses.ravel()[: len(self.shares)])
             self._sorted_tiles = tiles._make(
@@ -158,7 +169,7 @@ class CompiledMLP(MLPProblem, FusedPSO):
     ) -> Floats:
         """Return the rows' gradient, with their loss appended."""
         gradient, run = kernels.mlp.gradient, kernels.runtime.threads.run
-        point = np.require(point, np.float64, ["C", "W"])
+        point = kernel_input(point)
         rows = np.arange(len(self.shares)) if batch is None else batch
         work = 3 * self._point_work * len(rows) / len(self.shares)  # One product forward, two back.
         n_spare = min(int(work / _WORK_IN_A_GRADIENT_TASK), len(rows) // gradient.CHUNK_ROWS)

@@ -9,7 +9,7 @@ from swarmlearn import kernels
 from swarmlearn.backends.numpy_unitwise import NumPyRows
 from swarmlearn.backends.unitwise import NewtonSystem, OutputLayer
 from swarmlearn.core import Data, Features, Floats, Head, Scaling
-from swarmlearn.utils.arrays import select_rows
+from swarmlearn.utils.arrays import aligned_empty, select_rows
 from swarmlearn.utils.memory import require_memory
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class TiledTable(NamedTuple):
 
     def new_layer(self, hidden: Floats) -> "HiddenLayer":
         """Lay some units' weights out, with no room yet for their activations."""
-        passes, simd = kernels.unitwise.output_layer, kernels.runtime.simd
+        passes = kernels.unitwise.output_layer
         weights, (_, n_dense, lanes) = hidden.astype(np.float32), self.tiles.inputs.shape
         n_tables = -(-len(hidden) // lanes) if len(self.cells.heights) else 0
         scratch, group = kernels.runtime.threads.scratch, passes.GROUP * lanes
@@ -92,7 +92,7 @@ class TiledTable(NamedTuple):
             weights,
             np.concatenate([weights[:, :n_dense], weights[:, -1:]], axis=1),
             kernels.unitwise.lookup.new_tables(n_tables, self.cells, lanes),
-            simd.aligned_empty(0, len(hidden), lanes),
+            aligned_empty(0, len(hidden), lanes),
             scratch(self.n_threads, group * self.tiles.targets.shape[1]),
             scratch(self.n_threads, group * (len(hidden) + 1) + 2 * lanes**2),
         )
@@ -132,10 +132,11 @@ class CompiledOutputLayer(OutputLayer):
     """Keeps the hidden units' activations. If they are many, that waits until they are needed."""
 
     def __init__(self, table: TiledTable, hidden: "HiddenLayer", output: Floats) -> None:
-        passes, empty = kernels.unitwise.output_layer, kernels.runtime.simd.aligned_empty
+        passes = kernels.unitwise.output_layer
         self._table, self._hidden, self.output = table, hidden, output.copy()
         self.readout = passes.Readout(
-            *empty(3, *table.tiles.targets.shape), empty(*table.tiles.sample_weight.shape)
+            *aligned_empty(3, *table.tiles.targets.shape),
+            aligned_empty(*table.tiles.sample_weight.shape),
         )
         steps = passes.SCORE if len(hidden.features) else passes.SCORE | passes.ACTIVATE
         if steps & passes.ACTIVATE and table.n_rows * len(hidden.weights) <= _MOST_KEPT:
@@ -156,7 +157,7 @@ class CompiledOutputLayer(OutputLayer):
         require_memory(
             n_tiles * n_units * lanes / 2, f"{n_units:,} units on {self._table.n_rows:,} rows"
         )
-        features = kernels.runtime.simd.aligned_empty(n_tiles, n_units, lanes)
+        features = aligned_empty(n_tiles, n_units, lanes)
         self._hidden = self._hidden._replace(features=features)
 
     def with_weights(self, output: Floats) -> "CompiledOutputLayer":

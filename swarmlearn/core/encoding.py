@@ -112,15 +112,17 @@ class Encoding(NamedTuple):
         cells = np.empty((len(X), n_variables), np.uint32)
         fractions = np.empty(cells.shape, precision)
         n_ramps = self.n_ramps[ramped]
-        first_ramps, n_cells = n_ramps.cumsum() - n_ramps, int(n_ramps.sum())
+        first_ramps, n_cells = (n_ramps.cumsum() - n_ramps).astype(np.uint32), int(n_ramps.sum())
 
         def fill(rows: slice) -> None:
             block = X[rows]
             numbers = self.numbers(block)
             if self.knots.size:
                 numbers, ramps, parts = self._interpolate(numbers)
-                cells[rows, : len(ramped)] = first_ramps + ramps[:, ramped]
-                fractions[rows, : len(ramped)] = parts[:, ramped]
+                if len(ramped) < len(self.numeric):
+                    ramps, parts = ramps[:, ramped], parts[:, ramped]
+                cells[rows, : len(ramped)] = ramps + first_ramps
+                fractions[rows, : len(ramped)] = parts
             dense[rows, : len(self.numeric)] = numbers
             dense[rows, len(self.numeric) :] = np.isnan(block[:, self.flagged])
             if len(self.categorical):
@@ -131,24 +133,24 @@ class Encoding(NamedTuple):
 
         map_blocks(fill, row_blocks(len(X), 2 * X.shape[1]))
         first_cells = np.append(
-            first_ramps.repeat(n_ramps), n_cells + np.arange(len(self.level_keys))
+            first_ramps.repeat(n_ramps).astype(np.int64), n_cells + np.arange(len(self.level_keys))
         )
         return Features(dense, cells, fractions, first_cells, scaling)
 
     def _interpolate(self, numbers: Floats) -> tuple[Floats, Ints, Floats]:
         """Give each number's value, its ramp, and its fraction of that ramp."""
         columns = np.ascontiguousarray(numbers.T)
-        ramps = (columns > self.knots.T[2:-2, :, None]).sum(axis=0, dtype=np.uint8)
+        ramps = (columns > self.knots.T[2:-2, :, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
         np.minimum(ramps, np.maximum(self.n_ramps - 1, 0).astype(np.uint8)[:, None], out=ramps)
         index = ramps + (self.knots.shape[1] * np.arange(len(columns)) + 1)[:, None]
         knots, values = self.knots.ravel(), self.values.ravel()
         widths = np.diff(knots)
-        fractions = (columns - knots.take(index)) / np.where(widths, widths, 1).take(index)
-        return (
-            (values.take(index) + fractions * np.diff(values).take(index)).T,
-            ramps.T,
-            fractions.T,
-        )
+        fractions = columns - knots.take(index)
+        fractions /= np.where(widths, widths, 1).take(index)
+        numbers = np.diff(values).take(index)
+        numbers *= fractions
+        numbers += values.take(index)
+        return numbers.T, ramps.T, fractions.T
 
     def _find_levels(self, codes: Floats) -> tuple[Ints, NDArray[np.bool_]]:
         """Give each code's level and True, or else some level of its variable and False."""

@@ -88,24 +88,25 @@ class Features:
 
     def __matmul__(self, coef: Floats) -> Floats:
         """Multiply by a matrix, with two look-ups for each row and variable."""
-        if len(self) * self.shape[1] < _FEW_VALUES:
+        if len(self) * self.shape[1] < _FEW_VALUES or not coef.size:
             return self.toarray() @ coef
-        used = np.flatnonzero(coef.any(axis=0))
-        raw = coef[:, used] / self.scaling.scale[:, None]
-        on_dense, rises = np.split(raw, [self.dense.shape[1]])
-        bases = rises.cumsum(axis=0) - rises
-        indices = np.hstack([self.cells, self.cells + len(rises)]).astype(np.int32)
-        entries = np.hstack([self.fractions, np.ones(self.cells.shape)])
+        raw = np.divide(coef, self.scaling.scale[:, None], order="C")
+        n_dense, n_cells = self.dense.shape[1], len(self.first_cells)
+        # Each cell's rise, and then the sum of its variable's earlier rises.
+        table = np.zeros((2 * n_cells, coef.shape[1]))
+        table[:n_cells], bases = raw[n_dense:], table[n_cells:]
+        np.cumsum(raw[n_dense:-1], axis=0, out=bases[1:])
+        bases -= bases[self.first_cells]
+        indices = np.concatenate([self.cells, self.cells + n_cells], axis=1).view(np.int32)
+        entries = np.ones(indices.shape)
+        entries[:, : self.cells.shape[1]] = self.fractions
         pointers = np.arange(len(self) + 1, dtype=np.int32) * indices.shape[1]
-        lookups = csr_array(
-            (entries.ravel(), indices.ravel(), pointers), (len(self), 2 * len(rises))
-        )
-        sums = lookups @ np.vstack([rises, bases - bases[self.first_cells]])
-        sums += self.dense @ on_dense
-        sums -= self.scaling.center @ raw
-        product = np.zeros((len(self), coef.shape[1]), order="F")
-        product[:, used] = sums
-        return product
+        lookups = csr_array((entries.ravel(), indices.ravel(), pointers), (len(self), len(table)))
+        sums: Floats = lookups @ table
+        # The constant goes in as a column of ones, which saves a pass over the sums.
+        dense = np.column_stack([self.dense, np.ones(len(self))])
+        sums += dense @ np.vstack([raw[:n_dense], -self.scaling.center @ raw])
+        return sums
 
     def toarray(self) -> Floats:
         """Write every feature out.

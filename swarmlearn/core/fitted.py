@@ -11,10 +11,12 @@ from swarmlearn.core.model import Layer, Model
 from swarmlearn.numerics.robust import central_range, without_drag
 from swarmlearn.numerics.scaling import Scaling
 from swarmlearn.utils.arrays import Floats, map_rows
+from swarmlearn.utils.memory import block_rows
 from swarmlearn.utils.storage import stored_as
 
 # Scaled inputs are cut off here. Only wild values, which `without_drag` found, are.
 _WILDEST = 1e30
+_MOST_BLOCK_ROWS = 4096  # Which bounds the memory of a prediction.
 
 
 @stored_as("fitted_model")
@@ -164,6 +166,20 @@ class FittedModel(NamedTuple):
         if self.encoding is None:
             return X.copy()
         return self.encoding.encode(X, Scaling.identity(self.shape.n_features)).toarray()
+
+    def block_rows(self) -> int:
+        """Choose how many rows to predict at once.
+
+        Returns
+        -------
+        int
+            Few enough to stay in cache, but enough to pay for tabulating the ramps and levels.
+        """
+        width = self.model.row_width(self.shape)
+        if not (self.encoding and self.model.hidden_activation):
+            return block_rows(width)
+        n_cells = self.shape.n_features - self.encoding.n_dense
+        return max(block_rows(width - n_cells), min(n_cells, _MOST_BLOCK_ROWS))
 
     def scores(self, X: Floats) -> Floats:
         """Compute the scores, which are the outputs before their activation and scaling.

@@ -11,12 +11,13 @@ from swarmlearn.core.model_problem import ModelProblem
 from swarmlearn.core.problem import Problem
 from swarmlearn.numerics.linalg import FAINT, column_factors, principal_axes, weighted_gram
 from swarmlearn.numerics.robust import Activity, RowSample, systematic_sample
-from swarmlearn.utils.arrays import Flags, Floats, Ints
+from swarmlearn.utils.arrays import Flags, Floats, Ints, select_rows
 from swarmlearn.utils.memory import require_memory
 
 _SURELY_FAINT = 1e-11  # No measurement has this many digits.
 _FEW_VALUES = 16  # Rounding leaves a constant with no more distinct values than this,
 _ROWS_TO_COUNT = 256  # among this many rows.
+_COPY_COST = 4  # Of a row, over that of multiplying it by a vector.
 _SIGNIFICANT = 4.5  # In standard errors. Chance gives this once in 150,000 fits.
 
 
@@ -149,8 +150,10 @@ class LeastSquares(ModelProblem):
         ndarray of shape (n_rows, rank)
             ``z @ whitening`` for each.
         """
-        inputs = self.data.X[rows] @ self.whitening[: self.shape.n_features]
-        return inputs + self.whitening[-1] if self.model.has_offsets else inputs
+        inputs: Floats = select_rows(self.data.X, rows) @ self.whitening[: self.shape.n_features]
+        if self.model.has_offsets:
+            inputs += self.whitening[-1]
+        return inputs
 
     def errors(self, coef: Floats, output: int, rows: Ints | slice = slice(None)) -> Floats:
         """Subtract one output's predictions from its targets.
@@ -169,8 +172,10 @@ class LeastSquares(ModelProblem):
         ndarray of shape (n_rows,)
             The residuals.
         """
-        errors: Floats = (
-            self.data.Y[rows, output] - self.data.X[rows] @ coef[: self.shape.n_features]
+        X, slopes = self.data.X, coef[: self.shape.n_features]
+        is_most = not isinstance(rows, slice) and len(rows) * _COPY_COST > len(X)
+        errors: Floats = self.data.Y[rows, output] - (
+            (X @ slopes)[rows] if is_most else X[rows] @ slopes
         )
         if self.model.has_offsets:
             errors -= coef[-1]

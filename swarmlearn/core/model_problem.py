@@ -122,7 +122,7 @@ class ModelProblem(Differentiable):
         ndarray of shape (n_points,)
             ‖w‖²/2 over each point's penalized weights.
         """
-        return np.asarray(0.5 * np.einsum("ij,ij,j->i", points, points, self.penalized))
+        return np.asarray(0.5 * np.vecdot(points * self.penalized, points))
 
     def gradient(
         self, point: Floats, batch: NDArray[np.intp] | None = None

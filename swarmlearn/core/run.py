@@ -183,7 +183,7 @@ class Run(Stored):
         """
         by_evals = self.evals_left // len(points) if self.stopping.max_evals else None
         limits = [limit for limit in (self.stopping.max_iter, by_evals) if limit is not None]
-        self.state.horizon = min(limits, default=self.optimizer.budget(self.problem).max_iter or 1)
+        self.state.horizon = min(limits or [self.optimizer.budget(self.problem).max_iter or 1])
         self.state.budget_spans = self._budget_spans()
         self._measure_budget()
         self.state.first_loss = self.state.loss

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,14 +27,14 @@ from swarmlearn.core import (
 )
 from swarmlearn.core.state import Seed
 from swarmlearn.estimators import online
-from swarmlearn.estimators.config import FitConfig, Settings
+from swarmlearn.estimators.config import FitConfig, Settings, count_threads
 from swarmlearn.estimators.convergence import warn_if_not_converged
 from swarmlearn.estimators.dataset import Dataset
 from swarmlearn.estimators.feature_names import feature_names
 from swarmlearn.estimators.frames import Schema
 from swarmlearn.estimators.frames.tables import Table
 from swarmlearn.estimators.importance import total_effects
-from swarmlearn.estimators.inputs import map_rows, read_table, sample_weights, training_inputs
+from swarmlearn.estimators.inputs import predict_blocks, read_table, sample_weights, training_inputs
 from swarmlearn.estimators.metric.scorer import Metric, Scorer
 from swarmlearn.estimators.metric.tuning import tune_for_metric
 from swarmlearn.estimators.parameters import ComponentEstimator
@@ -293,9 +294,9 @@ class BaseSwarm(ComponentEstimator):
 
     def _predict(self, X: Any, function: Callable[[FittedModel, Floats], Floats]) -> Floats:
         fitted = self._trained().fitted
-        width = fitted.model.row_width(fitted.shape)
-        return map_rows(
-            read_table(self, self._schema, X), lambda block: function(fitted, block), width
+        table = read_table(self, self._schema, X)
+        return predict_blocks(
+            table, partial(function, fitted), fitted.block_rows(), count_threads(self.n_jobs)
         )
 
     def _learns_online(self) -> bool:

@@ -35,6 +35,12 @@ def _cores() -> int:
     return min(int(limit), cores) if limit.isdecimal() and int(limit) else cores
 
 
+def count_threads(n_jobs: int | None) -> int:
+    """Read ``n_jobs`` as scikit-learn does."""
+    n_jobs = n_jobs or 1
+    return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+
+
 def _not_zero(n_jobs: int) -> int:
     if n_jobs == 0:
         raise ValueError("use a number of threads, or -1 for all cores")
@@ -61,8 +67,7 @@ class Settings(Component, title="this estimator"):
 
     @property
     def n_threads(self) -> int:
-        n_jobs = self.n_jobs or 1
-        return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+        return count_threads(self.n_jobs)
 
 
 class FitConfig(NamedTuple):

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_array, check_consistent_length, valid
 
 from swarmlearn.core import Floats, require_memory
 from swarmlearn.estimators.frames import Schema
-from swarmlearn.utils.memory import row_blocks
+from swarmlearn.utils.blas import one_blas_thread
+from swarmlearn.utils.parallel import map_blocks, using_threads
 from swarmlearn.utils.validation import is_finite_array
 
 
@@ -73,11 +74,20 @@ def read_table(estimator: Any, schema: Schema, X: Any) -> Any:
     return schema.read(X)
 
 
-def map_rows(table: Any, function: Callable[[Floats], Floats], width: int) -> Floats:
-    """Apply ``function`` to one dense block of rows at a time."""
-    blocks = (table[rows] for rows in row_blocks(table.shape[0], width))
-    results = [function(block.toarray() if issparse(table) else block) for block in blocks]
-    return results[0] if len(results) == 1 else np.concatenate(results)
+def predict_blocks(
+    table: Any, function: Callable[[Floats], Floats], n_rows: int, n_threads: int = 1
+) -> Floats:
+    """Apply ``function`` to one dense block of this many rows at a time."""
+
+    def predict(first: int) -> Floats:
+        block = table[first : first + n_rows]
+        return function(block.toarray() if issparse(block) else block)
+
+    if table.shape[0] <= n_rows:
+        return predict(0)
+    apply = map_blocks if n_threads == 1 else one_blas_thread(map_blocks)
+    with using_threads(n_threads):
+        return np.concatenate(apply(predict, range(0, table.shape[0], n_rows)))
 
 
 def sample_weights(

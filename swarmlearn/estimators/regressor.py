@@ -12,8 +12,9 @@ from sklearn.utils.metaestimators import available_if
 from swarmlearn.core import FittedModel, Floats, Layer, Model
 from swarmlearn.estimators.base import BaseSwarm, TableParameters
 from swarmlearn.estimators.dataset import Dataset
-from swarmlearn.estimators.inputs import map_rows, read_table
+from swarmlearn.estimators.inputs import predict_blocks, read_table
 from swarmlearn.optimizers import VSL, Trajectory
+from swarmlearn.utils.memory import block_rows
 from swarmlearn.utils.rollback import rollback_on_error
 
 _BLOCK_GROWTH = 16  # A single product keeps nothing in cache, so its blocks of rows can be larger.
@@ -41,13 +42,11 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
         if fitted.encoding or not fitted.model.is_linear(self._task):
             return self._shaped(self._predict(X, FittedModel.predict))
         coef, intercept = fitted.layers()[0]  # One product in the user's units spares scaling X.
-        return self._shaped(
-            map_rows(
-                read_table(self, self._schema, X),
-                lambda block: block @ coef + intercept,
-                len(coef) // _BLOCK_GROWTH + 1,
-            )
+        table, n_rows = (
+            read_table(self, self._schema, X),
+            block_rows(len(coef) // _BLOCK_GROWTH + 1),
         )
+        return self._shaped(predict_blocks(table, lambda block: block @ coef + intercept, n_rows))
 
     @available_if(BaseSwarm._learns_online)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:

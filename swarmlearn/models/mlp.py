@@ -121,7 +121,15 @@ class MLP(Model):
         return [Layer(units[:, :-1].T, units[:, -1]) for units in self.matrices(weights, shape)]
 
     def forward(self, weights: Floats, X: Floats, shape: Shape) -> Floats:
-        return self._signals(self.layers(weights, shape), X)[-1]
+        layers = self.layers(weights, shape)
+        # Training leaves many of the first units empty. For one row, finding them takes too long.
+        if len(X) > 1 and len(layers) > 1 and not (used := layers[1].coef.any(axis=1)).all():
+            (coef, intercept), second = layers[:2]
+            layers[:2] = (
+                Layer(coef.T[used].T, intercept[used]),
+                second._replace(coef=second.coef[used]),
+            )
+        return self._signals(layers, X)[-1]
 
     def linearize(self, weights: Floats, X: Floats, shape: Shape) -> tuple[Floats, Backward]:
         layers = self.layers(weights, shape)

@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from swarmlearn.numerics.scaling import ROUNDING
 from swarmlearn.utils.arrays import Floats, Ints
+from swarmlearn.utils.parallel import map_blocks
 
 _MOST_ROWS = 8192  # More would hardly move a knot.
+_VALUES_IN_A_SORT = 2**14  # Columns are sorted in blocks, which stay in cache.
 _TAIL = 0.05  # The central range leaves out this share at each end.
 _CENTRAL_DEVIATIONS = 3.29  # The central range of a normal distribution.
 _FENCE = 5  # In central ranges. That is 18 deviations, so only a wild value lies beyond.
@@ -38,8 +40,19 @@ class SortedColumns:
         sample = table[:: -(-len(table) // _MOST_ROWS)].T
         if sample.shape[1] < len(table):
             sample = np.column_stack([sample, np.fmin.reduce(table), np.fmax.reduce(table)])
-        values = self.values = np.array(sample, order="C")
-        values.sort(axis=1)
+        values = self.values = np.empty(sample.shape)
+        self.is_new = np.ones(values.shape, np.bool_)
+
+        def sort(columns: slice) -> None:
+            block = values[columns]
+            block[:] = sample[columns]
+            block.sort(axis=1)
+            np.greater(
+                np.diff(block), ROUNDING * np.abs(block[:, 1:]), out=self.is_new[columns, 1:]
+            )
+
+        step = _VALUES_IN_A_SORT // values.shape[1] + 1
+        map_blocks(sort, (slice(first, first + step) for first in range(0, len(values), step)))
         self._columns = np.arange(len(values))
         counts = np.full(len(values), values.shape[1])
         if (has_gaps := np.isnan(values[:, -1])).any():  # NaN is sorted last.
@@ -47,8 +60,6 @@ class SortedColumns:
             np.fmin(values, np.nan_to_num(values[self._columns, counts - 1, None]), out=values)
         self.lowest, self.highest = values[:, 0], values[:, -1]
         self.median = values[self._columns, (counts - 1) // 2]
-        self.is_new = np.ones(values.shape, np.bool_)
-        np.greater(np.diff(values), ROUNDING * np.abs(values[:, 1:]), out=self.is_new[:, 1:])
         # Columns without ties all have the same ranks, so one row of those serves them.
         is_tied = ~self.is_new.all(axis=1)
         own = np.append(np.flatnonzero(is_tied), is_tied.argmin())

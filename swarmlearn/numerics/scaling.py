@@ -126,6 +126,9 @@ def column_statistics(table: Floats, shares: Floats) -> tuple[Floats, Floats, Fl
         return [np.full(len(mean), total), extent, mean, shares[rows] @ offsets]
 
     blocks = map_blocks(statistics, row_blocks(len(table), table.shape[1] + 1))
+    if len(blocks) == 1:
+        _, extent, mean, variance = blocks[0]
+        return table[0] + extent * mean, extent * np.sqrt(variance), extent
     totals, extents, means, squares = np.array(blocks).transpose(1, 0, 2)
     extent = extents.max(axis=0)
     extents /= np.where(extent, extent, 1)

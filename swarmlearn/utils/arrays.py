@@ -1,6 +1,8 @@
 """The names of array types, and the one array type that kernels are compiled for."""
 
+import math
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +15,21 @@ Floats = NDArray[np.float64]
 Float32Array = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+
+_CACHE_LINE = 64  # Bytes.
+
+
+def aligned_empty(*shape: int, dtype: type[np.floating[Any]] = np.float32) -> NDArray[Any]:
+    """Allocate an array that starts on a cache line, so that no SIMD load straddles two."""
+    raw = np.empty(np.dtype(dtype).itemsize * math.prod(shape) + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw)) % _CACHE_LINE)
+
+
+def aligned_copy(array: Floats) -> Floats:
+    """Copy an array to the start of a cache line."""
+    copy = aligned_empty(*array.shape, dtype=np.float64)
+    copy[...] = array
+    return copy
 
 
 def kernel_input(array: NDArray[Any]) -> Floats:

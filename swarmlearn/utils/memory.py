@@ -26,7 +26,12 @@ def require_memory(n_values: float, purpose: str) -> None:
         )
 
 
+def block_rows(width: int) -> int:
+    """Give the rows of a block, so that an array of ``width`` values for each row stays small."""
+    return max(_BLOCK_VALUES // width, 64)  # With fewer rows, each call's overhead would dominate.
+
+
 def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
-    """Cut rows into blocks, so that an array of ``width`` values for each row stays small."""
-    step = max(_BLOCK_VALUES // width, 64)  # With fewer rows, each call's overhead would dominate.
+    """Cut rows into blocks of `block_rows`."""
+    step = block_rows(width)
     return (slice(start, start + step) for start in range(0, n_rows, step))

@@ -6,9 +6,9 @@ import numpy as np
 
 from swarmlearn.kernels.runtime.jit import kernel
 from swarmlearn.kernels.runtime.pointers import at, shifted
-from swarmlearn.kernels.runtime.simd import LANES, aligned_empty
+from swarmlearn.kernels.runtime.simd import LANES
 from swarmlearn.numerics.scaling import Scaling
-from swarmlearn.utils.arrays import Float32Array, Floats, Ints
+from swarmlearn.utils.arrays import Float32Array, Floats, Ints, aligned_empty
 from swarmlearn.utils.memory import row_blocks
 from swarmlearn.utils.parallel import map_blocks
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from swarmlearn.kernels.online.state import StreamState
 from swarmlearn.kernels.runtime.jit import inline
+from swarmlearn.kernels.runtime.pointers import at
 from swarmlearn.kernels.runtime.simd import Float64x8, full64, load, store, total
 from swarmlearn.numerics.linalg import TINY
 from swarmlearn.utils.arrays import Floats
@@ -15,11 +16,16 @@ _RESOLUTION = 1e-10  # A variance is known only to this share of the mean square
 @inline
 def combine(matrix: Floats, factors: Floats, block: int) -> Float64x8:
     """Give one block of ``factors @ matrix``."""
-    n_blocks = matrix.shape[1] >> 3
-    sums = full64(0.0)
-    for row in range(np.uintp(len(matrix))):
-        sums += factors[row] * load(matrix, np.intp(row) * n_blocks + block)
-    return sums
+    n_blocks, factor = matrix.shape[1] >> 3, at(factors, 0)
+    sum0 = sum1 = sum2 = sum3 = full64(0.0)  # One sum would wait for its last term each time.
+    for row in range(0, len(matrix) - 3, 4):
+        sum0 += factor[row] * load(matrix, row * n_blocks + block)
+        sum1 += factor[row + 1] * load(matrix, (row + 1) * n_blocks + block)
+        sum2 += factor[row + 2] * load(matrix, (row + 2) * n_blocks + block)
+        sum3 += factor[row + 3] * load(matrix, (row + 3) * n_blocks + block)
+    for row in range(len(matrix) & ~3, len(matrix)):
+        sum3 += factor[row] * load(matrix, row * n_blocks + block)
+    return (sum0 + sum1) + (sum2 + sum3)
 
 
 @inline

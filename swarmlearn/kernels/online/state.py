@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swarmlearn.numerics.linalg import TINY
-from swarmlearn.utils.arrays import Floats, Ints
+from swarmlearn.utils.arrays import Floats, Ints, aligned_copy
 from swarmlearn.utils.memory import require_memory
 from swarmlearn.utils.storage import stored_as
 
@@ -183,11 +183,11 @@ class StreamState(NamedTuple):
         self.counts[["leverage_since_refresh", "bank_rows", "bank_weight"]] = np.inf, 0, 0
         return mean[:-1], y_mean
 
-    def copy(self) -> Self:
-        """Copy every array. A memory map becomes a plain array."""
+    def copy(self, aligned: bool = False) -> Self:
+        """Copy every array. A memory map becomes a plain array. ``aligned`` ones learn faster."""
         # NumPy copies a structured array field by field, which takes five times as long.
         counts, status = (np.frombuffer(bytearray(a.tobytes()), a.dtype) for a in self[:2])
-        return type(self)(counts, status, *map(np.array, self[2:]))
+        return type(self)(counts, status, *map(aligned_copy if aligned else np.array, self[2:]))
 
 
 class OutputState(NamedTuple):

@@ -18,7 +18,7 @@ from swarmlearn.kernels.online.state import (
     StreamState,
 )
 from swarmlearn.kernels.online.whitening import NEW_DIRECTION_LEVERAGE, ORDINARY_LEVERAGE, whiten
-from swarmlearn.kernels.runtime.jit import inline, kernel
+from swarmlearn.kernels.runtime.jit import inline, kernel, subroutine
 from swarmlearn.kernels.runtime.simd import Float64x8, load, store, total
 from swarmlearn.numerics.linalg import TINY
 from swarmlearn.numerics.scaling import Scaling
@@ -65,8 +65,23 @@ def learn(
     scratch : ndarray of shape (12, padded n_terms)
         Zeros.
     """
+    # This copies the tuples once. Each call from here would copy them again, for every row.
+    _learn(state, params, scalings[0], scalings[1], rows, span, are_new, results, scratch)
+
+
+@subroutine
+def _learn(
+    state: StreamState,
+    params: OnlineParams,
+    x_scaling: Scaling,
+    y_scaling: Scaling,
+    rows: tuple[Floats, Floats, Floats],
+    span: tuple[int, int],
+    are_new: bool,
+    results: tuple[Floats, Floats, Floats],
+    scratch: Floats,
+) -> None:
     X, Y, row_weights = rows
-    x_scaling, y_scaling = scalings
     predictions, path, coef = results
     z, direction, offsets = scratch[0], scratch[1], scratch[3]
     counts, n_features, n_terms = state.counts[0], X.shape[1], len(state.gram)

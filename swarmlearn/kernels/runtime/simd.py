@@ -8,13 +8,10 @@ them to whatever the CPU has.
 A function marked ``@intrinsic`` emits LLVM code. Kernels call it without its first argument.
 """
 
-import math
 import operator
 from collections.abc import Callable
-from ctypes import addressof, c_char
 from typing import Any, TypeAlias
 
-import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
@@ -23,7 +20,6 @@ from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
 from swarmlearn.kernels.runtime.pointers import require_contiguous
-from swarmlearn.utils.arrays import Float32Array
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 HAS_AVX512 = "+avx512f" in _FEATURES
@@ -34,21 +30,7 @@ Vec: TypeAlias = Any
 Float64x8: TypeAlias = Any
 _Function: TypeAlias = Callable[..., Any]
 
-_CACHE_LINE = 64
 _BITS = ir.VectorType(ir.IntType(32), LANES)
-
-
-def aligned_empty(*shape: int) -> Float32Array:
-    """Allocate a float32 array that starts on a cache line, so that no load straddles two."""
-    raw = np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, np.float32, raw, -addressof(c_char.from_buffer(raw)) % _CACHE_LINE)
-
-
-def aligned_zeros(*shape: int) -> Float32Array:
-    """Allocate as `aligned_empty` does, and fill with zeros."""
-    array = aligned_empty(*shape)
-    array.fill(0)
-    return array
 
 
 class _VectorType(types.Type):  # type: ignore[misc]

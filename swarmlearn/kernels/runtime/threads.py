@@ -23,6 +23,7 @@ number of threads.
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -32,14 +33,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from swarmlearn.kernels.runtime.jit import inline
-from swarmlearn.kernels.runtime.simd import aligned_empty
-from swarmlearn.utils.arrays import Float32Array, Ints
+from swarmlearn.utils.arrays import Float32Array, Ints, aligned_empty
 from swarmlearn.utils.parallel import start_workers
 
 # Two lines of 64-bit values, since CPUs fetch them in pairs. Threads that write to one pair slow
 # each other down.
 CACHE_LINE = 16
-_PAGE = 1024  # Of 32-bit values. A CPU that streams through a buffer prefetches up to a page more.
+# Of 32-bit values. A CPU prefetches several strides past the end of a buffer, and so takes lines
+# from the thread that has the next one. A gap of a page still cost a third of the speed.
+_LEAST_GAP = 8192
 
 # The tasks in a round and the number of queues, which never change.
 _SIZE, _N_QUEUES = range(2)
@@ -55,7 +57,8 @@ _YIELD = "SwitchToThread" if os.name == "nt" else "sched_yield"
 
 def scratch(n_threads: int, n_values: int) -> Float32Array:
     """Allocate a row of working memory for each thread, far from the next."""
-    return aligned_empty(n_threads, n_values + (-n_values % _PAGE + _PAGE) * (n_threads > 1))
+    gap = _LEAST_GAP * (n_values // _LEAST_GAP + 2) - n_values % _LEAST_GAP
+    return aligned_empty(n_threads, n_values + gap * (n_threads > 1))
 
 
 def even_tasks(most: float) -> int:
@@ -70,6 +73,9 @@ def count_for(work: float, n_threads: int) -> int:
 
 def run(work: Callable[..., None], n_threads: int, n_tasks: int, *args: Any) -> None:
     """Call ``work(tasks, thread, *args)`` on each thread, with rounds of ``n_tasks`` tasks."""
+    if n_threads == 1 or n_tasks == 1:  # A small call should cost as little as it can.
+        work(_counters(1, n_tasks, 1).copy(), 0, *args)
+        return
     with worker_pool(work, n_threads, n_tasks, *args) as tasks:
         tasks[_ROUNDS] = 1
         work(tasks, 0, *args)
@@ -81,18 +87,23 @@ def worker_pool(
 ) -> Iterator[Ints]:
     """Keep other threads at ``work`` while this one opens rounds on the counters that it gets."""
     n_queues = min(n_threads, n_tasks)
-    tasks = np.zeros(_QUEUES + n_queues * CACHE_LINE, np.int64)
-    tasks[_SIZE], tasks[_N_QUEUES] = n_tasks, n_queues
-    for queue in range(n_queues):
-        line, first = _QUEUES + queue * CACHE_LINE, queue * n_tasks // n_queues
-        tasks[line + _FIRST] = first
-        tasks[line + _LENGTH] = (queue + 1) * n_tasks // n_queues - first
+    tasks = _counters(n_queues, n_tasks, 0).copy()
     try:
-        if n_queues > 1:
-            start_workers((work, tasks, thread, *args) for thread in range(1, n_queues))
+        start_workers((work, tasks, thread, *args) for thread in range(1, n_queues))
         yield tasks
     finally:
         tasks[_ROUNDS] = _CLOSED
+
+
+@lru_cache
+def _counters(n_queues: int, n_tasks: int, n_rounds: int) -> Ints:
+    """Give the counters as they are at first, to be copied."""
+    tasks = np.zeros(_QUEUES + n_queues * CACHE_LINE, np.int64)
+    tasks[[_SIZE, _N_QUEUES, _ROUNDS]] = n_tasks, n_queues, n_rounds
+    edges = np.arange(n_queues + 1) * n_tasks // n_queues
+    tasks[_QUEUES + _FIRST :: CACHE_LINE] = edges[:-1]
+    tasks[_QUEUES + _LENGTH :: CACHE_LINE] = np.diff(edges)
+    return tasks
 
 
 def _atomic(emit: Callable[..., Any]) -> Any:

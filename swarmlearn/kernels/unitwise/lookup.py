@@ -16,7 +16,6 @@ from swarmlearn.kernels.runtime.simd import (
     LANES,
     Vec,
     add_halves,
-    aligned_zeros,
     even_lanes,
     full4,
     load,
@@ -25,7 +24,7 @@ from swarmlearn.kernels.runtime.simd import (
     pair,
     store,
 )
-from swarmlearn.utils.arrays import Float32Array, Ints
+from swarmlearn.utils.arrays import Float32Array, Ints, aligned_empty
 
 NARROW = 4
 """The lanes of a table for one unit's search directions."""
@@ -44,7 +43,9 @@ class Cells(NamedTuple):
 
 def new_tables(n_tables: int, cells: Cells, lanes: int) -> Float32Array:
     """Allocate room for `fill_table`."""
-    return aligned_zeros(n_tables, 2 * len(cells.heights) + 1, lanes)
+    tables = aligned_empty(n_tables, 2 * len(cells.heights) + 1, lanes)
+    tables[-1:] = 0  # Its last lanes may get no weights.
+    return tables
 
 
 @inline

@@ -19,7 +19,6 @@ from swarmlearn.kernels.runtime.jit import inline, kernel, subroutine
 from swarmlearn.kernels.runtime.pointers import Pointer, at, shifted
 from swarmlearn.kernels.runtime.simd import (
     LANES,
-    aligned_empty,
     full,
     full4,
     load,
@@ -32,7 +31,7 @@ from swarmlearn.kernels.unitwise import lookup, sweep
 from swarmlearn.kernels.unitwise.lookup import NARROW, Cells
 from swarmlearn.kernels.unitwise.plan import MAX_NEWTON_STEP, STEP_SHARPNESS, SweepPlan
 from swarmlearn.kernels.unitwise.sweep import DAMPING, NEW_WEIGHT, OLD_WEIGHT, SHIFT, UnitBuffers
-from swarmlearn.utils.arrays import Float32Array, Floats, Ints
+from swarmlearn.utils.arrays import Float32Array, Floats, Ints, aligned_empty
 
 EXPAND, PROJECT, SCORE, REPLACE = range(4)
 

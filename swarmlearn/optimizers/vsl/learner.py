@@ -14,6 +14,8 @@ from swarmlearn.optimizers.vsl.warmup import UnitCheck, Warmup
 from swarmlearn.utils.arrays import Flags
 from swarmlearn.utils.storage import stored_as
 
+_ROWS_WORTH_ALIGNING = 500  # Aligning a stream's arrays takes as long as these rows save.
+
 
 @stored_as("vsl_learner")
 @dataclass
@@ -123,7 +125,7 @@ class VSLLearner(OnlineLearner):
         return replace(self, fitted=fitted, stream=stream, warmup=check)
 
     def _learn(self, X: Floats, Y: Floats, weights: Floats) -> tuple[Self, Floats]:
-        fitted, stream = self.fitted, self.stream.copy()
+        fitted, stream = self.fitted, self.stream.copy(aligned=len(X) >= _ROWS_WORTH_ALIGNING)
         scalings = fitted.x_scaling, fitted.y_scaling
         if fitted.encoding:
             X = fitted.encoding.encode(X, Scaling.identity(fitted.shape.n_features)).toarray()
