@@ -1,6 +1,6 @@
 """Every public operation beside its nearest peer. A speed-up below 1 is a loss.
 
-python benchmarks/operations.py [networks] [plain_pso] [regressor_speed] [sysid_speed] ...
+python benchmarks/operations.py [networks] [features] [plain_pso] [regressor_speed] ...
 """
 
 import runpy
@@ -14,7 +14,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from swarm_peers import evosax_seconds
-from timing import print_header, print_machine, print_row, seconds
+from timing import print_header, print_machine, print_row, seconds, speed_up
 
 from swarmlearn import PSOMLPClassifier
 from swarmlearn.optimizers import BP
@@ -22,7 +22,7 @@ from swarmlearn.optimizers import BP
 # Rows, features, and the iterations of the optimizers that are timed for each iteration.
 SIZES = [(100, 10, 200), (100, 100, 200), (10_000, 10, 30), (10_000, 100, 30)]
 SIZES += [(1_000_000, 10, 3), (1_000_000, 50, 3)]
-SCRIPTS = "plain_pso", "regressor_speed", "sysid_speed", "minimize_overhead"
+SCRIPTS = "features", "plain_pso", "regressor_speed", "sysid_speed", "minimize_overhead"
 ours = partial(PSOMLPClassifier, n_jobs=-1, random_state=0)
 
 
@@ -30,13 +30,9 @@ def theirs(**options):
     return make_pipeline(StandardScaler(), MLPClassifier(random_state=0, **options))
 
 
-def speed_up(our_call, their_call):
-    # One after the other: BLAS leaves threads spinning for a while when it returns.
-    return seconds(their_call, budget=0.4)[0] / seconds(our_call, budget=0.4)[0]
-
-
 def for_each_iteration(X, y, n_iter, optimizer, **peer_options):
-    model = ours(optimizer=optimizer, max_iter=n_iter, n_iter_no_change=None)
+    """Compare at the peer's penalty, since choosing one is no part of an iteration."""
+    model = ours(alpha=1e-4, optimizer=optimizer, max_iter=n_iter, n_iter_no_change=None)
     peer = theirs(max_iter=n_iter, n_iter_no_change=n_iter, tol=0, **peer_options)
     ratio = speed_up(partial(model.fit, X, y), partial(peer.fit, X, y))
     return ratio * model.n_iter_ / peer[-1].n_iter_
@@ -46,6 +42,7 @@ def speed_ups(n_rows, n_features, n_iter):
     sizes = n_features, 16, 3
     X, y, Y = table(n_rows, sizes)
     model, peer = ours(), theirs()
+    ours().fit(X[:2000], y[:2000])  # Compile first.
     yield "`fit` with defaults", speed_up(partial(model.fit, X, y), partial(peer.fit, X, y))
     evosax = evosax_seconds(X, Y, sizes, 20, n_iter)
     yield (
@@ -70,6 +67,11 @@ def speed_ups(n_rows, n_features, n_iter):
     yield (
         "`predict_proba`, all rows",
         speed_up(partial(model.predict_proba, X), partial(peer.predict_proba, X)),
+    )
+    linear = ours(encoding="linear").fit(X[:20_000], y[:20_000])
+    yield (
+        'The same with `encoding="linear"`',
+        speed_up(partial(linear.predict_proba, X), partial(peer.predict_proba, X)),
     )
     if n_rows <= 10_000:
         search = partial(GridSearchCV, cv=2, n_jobs=2, refit=False)

@@ -18,7 +18,7 @@ from swarmlearn.core import Data
 from swarmlearn.initializers import RandomRange
 from swarmlearn.optimizers import PSO
 
-# Rows, layer sizes, particles, iterations. The last five are ragged on purpose.
+# Rows, layer sizes, particles, iterations. The fifth to the ninth are ragged on purpose.
 WORKLOADS = [
     (75, (4, 6, 3), 20, 500),
     (569, (30, 16, 2), 40, 200),
@@ -29,11 +29,16 @@ WORKLOADS = [
     (2501, (3, 37, 2), 31, 60),
     (1013, (17, 13, 11, 7), 50, 80),
     (9973, (11, 3, 4), 23, 50),
+    # No kernel was tuned on these.
+    (190, (13, 10, 3), 25, 250),
+    (1200, (8, 20, 4), 36, 100),
+    (4100, (27, 14, 2), 30, 70),
+    (23_000, (15, 12, 5), 24, 40),
 ]
 REAL_TABLES = {75: load_iris, 569: load_breast_cancer, 1797: load_digits}  # By their rows.
 
 
-def network(sizes, n_particles, n_iter, **options):
+def network(sizes, n_particles, n_iter, n_jobs=-1):
     return PSOMLPClassifier(
         sizes[1:-1],
         "logistic",
@@ -44,9 +49,8 @@ def network(sizes, n_particles, n_iter, **options):
         initializer=RandomRange(interval=(-1, 1)),
         max_iter=n_iter,
         n_iter_no_change=None,
-        n_jobs=-1,
+        n_jobs=n_jobs,
         random_state=0,
-        **options,
     )
 
 
@@ -77,31 +81,37 @@ def main():
         "swarmlearn, ms",
         "evosax, ms",
         "Speed-up",
+        "On random labels",
+        "Gain from threads",
         "pyswarms, ms",
         "GFLOP/s",
     )
     ratios = []
     for n_rows, sizes, *budget in WORKLOADS:
         X, y, Y = table(n_rows, sizes)
+        shuffled = np.random.default_rng(0).permutation(y)
         # One library after another: each leaves threads spinning for a while when it returns.
-        (ours,) = seconds(partial(network(sizes, *budget).fit, X, y))
-        evosax = evosax_seconds(X, Y, sizes, *budget)
+        ours, at_random, alone = seconds(
+            partial(network(sizes, *budget).fit, X, y),
+            partial(network(sizes, *budget).fit, X, shuffled),
+            partial(network(sizes, *budget, n_jobs=1).fit, X, y),
+        )
+        gflops = kernel_gflops(X, Y, sizes)
+        evosax = evosax_seconds(X, Y, sizes, *budget)  # It does the same work for any labels.
         (pyswarms,) = seconds(pyswarms_run(X, Y, sizes, *budget))
-        ratios.append(evosax / ours)
+        ratios.append((evosax / ours, evosax / at_random))
         print_row(
             f"{n_rows:,}, {'-'.join(map(str, sizes))}, {budget[0]} × {budget[1]}",
-            f"{1e3 * ours:.1f}",
-            f"{1e3 * evosax:.1f}",
-            f"{ratios[-1]:.1f}",
+            *(f"{each:.1f}" for each in (1e3 * ours, 1e3 * evosax, *ratios[-1])),
+            f"{alone / ours:.2f}",
             f"{1e3 * pyswarms:.0f}",
-            f"{kernel_gflops(X, Y, sizes):.0f}",
+            f"{gflops:.0f}",
         )
+    means = (f"{geometric_mean(each):.1f}" for each in zip(*ratios, strict=True))
+    print_row("**Geometric mean**", "", "", *means, "", "", "")
     square = np.ones((2000, 2000), np.float32)
     peak = 2 * len(square) ** 3 / seconds(lambda: square @ square)[0] / 1e9
-    print(
-        f"\nSpeed-up: {geometric_mean(ratios):.1f} as a geometric mean, {min(ratios):.1f} at least"
-    )
-    print(f"The machine's float32 matrix product: {peak:.0f} GFLOP/s")
+    print(f"\nThe machine's float32 matrix product: {peak:.0f} GFLOP/s")
 
 
 if __name__ == "__main__":

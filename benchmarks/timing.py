@@ -22,6 +22,11 @@ def seconds(*calls, budget=1.0, most=30):
     return np.median(rounds[1:] or rounds, axis=0)
 
 
+def speed_up(our_call, their_call):
+    """Time one call after the other, since BLAS leaves threads spinning when it returns."""
+    return seconds(their_call, budget=0.4)[0] / seconds(our_call, budget=0.4)[0]
+
+
 def _once(call):
     started = perf_counter()
     call()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 
+from swarmlearn.utils.garbage import paused_collection
 from swarmlearn.utils.interrupts import deferred_interrupt
 
 
@@ -13,7 +14,8 @@ def lazy_submodules(package: str) -> Callable[[str], object]:
     def submodule(name: str) -> object:
         if name.startswith("_") or not find_spec(f"{package}.{name}"):
             raise AttributeError(name)
-        with deferred_interrupt():  # Once Numba is half imported, it cannot be imported again.
+        # Once Numba is half imported, it cannot be imported again.
+        with deferred_interrupt(), paused_collection():
             return import_module(f"{package}.{name}")
 
     return submodule

@@ -54,14 +54,13 @@ def test_several_classes_are_balanced():
     X, y = make_classification(
         6000, 6, n_informative=4, n_classes=3, weights=[0.85, 0.1], class_sep=0.6, random_state=0
     )
+
+    def score(metric, seed):
+        model = PSOMLPClassifier(20, metric=metric, random_state=seed).fit(X[:1500], y[:1500])
+        return balanced_accuracy_score(y[1500:], model.predict(X[1500:]))
+
     plain, tuned = (
-        balanced_accuracy_score(
-            y[1500:],
-            PSOMLPClassifier(20, metric=each, random_state=0)
-            .fit(X[:1500], y[:1500])
-            .predict(X[1500:]),
-        )
-        for each in (None, "balanced_accuracy")
+        np.mean([score(each, seed) for seed in range(6)]) for each in (None, "balanced_accuracy")
     )
     assert tuned > plain + 0.05
 

@@ -110,6 +110,8 @@ def test_a_worker_that_starts_after_the_gradient_is_done_writes_nothing():
     work, point = problem._workspace, np.ones(problem.n_dims)
     sums = np.zeros((2, problem.n_dims + 1))
     arguments = work, point, np.arange(50), sums, True
+    for array in work[2:]:
+        array.fill(0)
     with threads.worker_pool(gradient.add_gradients, 1, 2) as closed:
         pass
     gradient.add_gradients(closed, 1, *arguments)

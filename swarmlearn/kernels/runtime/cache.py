@@ -33,14 +33,19 @@ def _short_hash(*values: object) -> str:
     return sha256(repr(values).encode()).hexdigest()[:16]  # Windows limits a path's length.
 
 
-def folders() -> list[Path]:
+def _folders() -> list[Path]:
     """List where entries may lie, in Numba's order of preference."""
     own = f"swarmlearn_{_short_hash(str(_KERNELS))}"  # Two installations must not share a folder.
     chosen = [Path(numba.config.CACHE_DIR, own)] if numba.config.CACHE_DIR else []
     return [*chosen, _KERNELS / "__pycache__", Path(user_cache_dir("numba", False), own)]
 
 
-def is_writable(folder: Path) -> bool:
+def writable_folder() -> Path | None:
+    """Give the folder that new entries go to, if there is one."""
+    return next(filter(_is_writable, _folders()), None)
+
+
+def _is_writable(folder: Path) -> bool:
     """Make a folder if need be, and try to put a file in it."""
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
@@ -61,11 +66,11 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         key = signature, context.codegen().magic_tuple()
-        for folder in folders():
+        for folder in _folders():
             with suppress(Exception):  # Unpickling can raise anything.
                 if code := _read(folder / self._name(key), key):
                     return CompileResult._rebuild(context, *code)
-            if is_writable(folder):
+            if _is_writable(folder):
                 break
         return None
 
@@ -73,7 +78,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         # After an upgrade under a running process, the code may be a mix of two releases.
         if sources.AT_IMPORT is None or sources.digest() != sources.AT_IMPORT:
             return
-        if folder := next(filter(is_writable, folders()), None):
+        if folder := writable_folder():
             key = signature, compiled.codegen.magic_tuple()
             self._remove_other_versions(folder)
             with suppress(OSError):

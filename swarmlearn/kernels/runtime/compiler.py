@@ -10,7 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from inspect import signature
-from typing import Any
+from threading import Event
+from typing import Any, NamedTuple
 
 from llvmlite import binding as llvm
 from numba import types
@@ -19,12 +20,17 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
 
+from swarmlearn.kernels.runtime.lowering import ShortLowering
 from swarmlearn.kernels.runtime.references import Reference, as_passed
+from swarmlearn.utils.garbage import paused_collection
 
-NOTICE = (
+_NOTICE = (
     "swarmlearn is compiling its kernels, which takes some seconds and is cached. "
     "`python -m swarmlearn.precompile` does that ahead of time."
 )
+announced = Event()
+"""Whether this process has said that it is compiling."""
+
 # These serve language features that kernels do without, such as closures and array expressions.
 _NEEDLESS_PASSES = {
     "with_lifting",
@@ -35,6 +41,9 @@ _NEEDLESS_PASSES = {
     "literal_unroll",
     "LiteralPropagation",
     "nopython_rewrites",
+    "rewrite_semantic_constants",
+    "dead_branch_prune",
+    "Rewrite dynamic raises",
 }
 
 
@@ -70,29 +79,55 @@ class _KernelLibrary(_Library):
 class _CalleeLibrary(_Library):
     """LLVM code that is only ever linked into other code."""
 
-    def __init__(self, function: Callable[..., Any], kinds: tuple[Any, ...]) -> None:
+    def __init__(self, function: Callable[..., Any], kinds: tuple[Any, ...], inline: bool) -> None:
         super().__init__(function)
+        self._inline = inline
         parameters = zip(signature(function).parameters, kinds, strict=True)
         self._references = {f"arg.{name}" for name, kind in parameters if type(kind) is Reference}
 
     def add_ir_module(self, module: Any) -> None:
-        for argument in (each for function in module.functions for each in function.args):
+        (function,) = (each for each in module.functions if not each.is_declaration)
+        if self._inline:  # Numba's own flag would compile all that it calls a second time.
+            function.attributes.add("alwaysinline")
+        for argument in function.args:
             # A tuple never changes. Unless told so, LLVM reads it again after every store.
             if argument.name in self._references:
                 argument.add_attribute("noalias")
         super().add_ir_module(module)
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
+        """Leave it to the kernel to link this code's callees, so that each is linked once."""
+        self.callees = list(dict.fromkeys(self._linking_libraries))
         self._finalized = True
 
 
+class _Callee(NamedTuple):
+    library: _CalleeLibrary
+    fndesc: Any
+    signature: Any
+
+
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """Numba looks every operation up under these, and hashes and compares its own very slowly."""
+
+    def __hash__(self) -> int:
+        return len(self._values)
+
+    def __eq__(self, other: Any) -> bool:
+        return bool(self._values == other._values)
+
+
 class _Compiler(compiler.CompilerBase):  # type: ignore[misc]
+    """Numba's pipeline without its needless passes."""
+
     def define_pipelines(self) -> list[Any]:
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        manager.passes = [each for each in manager.passes if each[0].name() not in _NEEDLESS_PASSES]
+        replacements = dict.fromkeys(_NEEDLESS_PASSES)
+        # Only a generator needs to know where variables die, and to keep its ranges between calls.
+        if not self.state.func_id.is_generator:
+            replacements |= {"ir_legalization": None, "native_lowering": ShortLowering}
+        passes = ((replacements.get(each.name(), each), text) for each, text in manager.passes)
+        manager.passes = [(each, text) for each, text in passes if each]
         manager.finalize()
         return [manager]
 
@@ -104,37 +139,40 @@ class KernelCompiler(_Compiler):
         _announce()
         self.state.library = _KernelLibrary(function)
         self.state.library.enable_object_caching()
-        # Compiling makes millions of objects that stay in use, so collections would free nothing.
-        collects = gc.isenabled()
-        try:
-            gc.disable()
+        with paused_collection():
             return super().compile_extra(function)
-        finally:
-            if collects:
-                gc.enable()
 
 
-@cache
 def _announce() -> None:
     """Explain the wait, once, to someone who sits at a terminal."""
     with suppress(AttributeError, ValueError, OSError):  # The stream is None, closed or broken.
-        if sys.stderr.isatty():
-            print(NOTICE, file=sys.stderr, flush=True)
+        if not announced.is_set() and sys.stderr.isatty():
+            announced.set()
+            print(_NOTICE, file=sys.stderr, flush=True)
 
 
 def link(
-    name: Callable[..., Any], choose: Callable[..., Callable[..., Any]], options: dict[str, Any]
+    name: Callable[..., Any],
+    choose: Callable[..., Callable[..., Any]],
+    options: dict[str, Any],
+    inline: bool = False,
 ) -> None:
     """Make a call of ``name`` in compiled code run the function that its types ``choose``."""
 
     @cache
     def compiled(*kinds: Any) -> Any:
-        flags = cpu_target.options.parse_as_flags(compiler.Flags(), options | {"nopython": True})
+        flags = cpu_target.options.parse_as_flags(_Flags(), options | {"nopython": True})
         flags.no_compile = flags.no_cpython_wrapper = True
         contexts = cpu_target.typing_context, cpu_target.target_context
         function = choose(*kinds)
-        library = _CalleeLibrary(function, kinds)
-        return _Compiler(*contexts, library, kinds, None, flags, {}).compile_extra(function)
+        library = _CalleeLibrary(function, kinds, inline)
+        result = _Compiler(*contexts, library, kinds, None, flags, {}).compile_extra(function)
+        library.finalize()
+        # The rest of the result is millions of objects, which are cheap to free while in cache.
+        result.fndesc.typemap = result.fndesc.calltypes = None
+        result = _Callee(library, result.fndesc, result.signature)
+        gc.collect(0)
+        return result
 
     @wraps(name)  # Numba reads the parameters from it.
     def typer(*kinds: Any) -> Any:
@@ -142,7 +180,7 @@ def link(
 
     def call(context: Any, builder: Any, given: Any, values: Any) -> Any:
         callee = compiled(*map(as_passed, given.args))
-        context.add_linking_libs([callee.library])
+        context.add_linking_libs([callee.library, *callee.library.callees])
         arguments = [
             value if kind == as_passed(kind) else cgutils.alloca_once_value(builder, value)
             for kind, value in zip(given.args, values, strict=True)

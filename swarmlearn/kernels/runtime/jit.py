@@ -24,7 +24,6 @@ OPTIONS = {
     "_nrt": False,  # Counting references to arrays costs an atomic operation for each view.
     "error_model": "numpy",  # Dividing by zero gives inf, so no division needs a check.
     "no_cfunc_wrapper": True,  # Nothing calls from C, and the wrapper takes time to compile.
-    "forceinline": False,  # Numba would copy the caller's choice.
     "fastmath": {"contract"},  # Fused multiply-adds, with NaN and inf kept.
 }
 
@@ -40,7 +39,7 @@ def kernel(function: _Function) -> _Function:
 
 def inline(function: _Function) -> _Function:
     """Compile a short function that only compiled code calls, into each of its callers."""
-    link(function, lambda *_: function, OPTIONS | {"forceinline": True})
+    link(function, lambda *_: function, OPTIONS, inline=True)
     return function
 
 

@@ -20,15 +20,22 @@ def require_contiguous(kind: Any) -> None:
         raise TypeError("Only a C-contiguous array can be read or written as a flat one.")
 
 
+def array_field(context: Any, builder: Any, kind: Any, array: Any, name: str) -> Any:
+    """Emit a read of an array's field. Numba's ``make_array`` would copy all of them first."""
+    return builder.extract_value(array, context.data_model_manager[kind].get_field_position(name))
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def at(_: Any, array: Any, index: Any) -> Any:
     """Point to the first value of ``array[index]``."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        fields = context.make_array(array)(context, builder, args[0])
-        offset = builder.mul(args[1], builder.extract_value(fields.strides, 0))
-        first = builder.bitcast(fields.data, ir.IntType(8).as_pointer())
-        return builder.bitcast(builder.gep(first, [offset], inbounds=True), fields.data.type)
+        data, strides = (
+            array_field(context, builder, array, args[0], name) for name in ("data", "strides")
+        )
+        offset = builder.mul(args[1], builder.extract_value(strides, 0))
+        first = builder.bitcast(data, ir.IntType(8).as_pointer())
+        return builder.bitcast(builder.gep(first, [offset], inbounds=True), data.type)
 
     require_contiguous(array)
     return types.CPointer(array.dtype)(array, types.intp), lower

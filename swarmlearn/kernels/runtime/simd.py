@@ -19,7 +19,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
-from swarmlearn.kernels.runtime.pointers import require_contiguous
+from swarmlearn.kernels.runtime.pointers import array_field, require_contiguous
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 HAS_AVX512 = "+avx512f" in _FEATURES
@@ -73,7 +73,7 @@ def _define(function: Any, typer: _Function, emit: _Function, *kinds: Any) -> No
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         plain = [
-            context.make_array(kind)(context, builder, value).data
+            array_field(context, builder, kind, value, "data")
             if isinstance(kind, types.Array)
             else value
             for kind, value in zip(signature.args, values, strict=True)

@@ -33,6 +33,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from swarmlearn.kernels.runtime.jit import inline
+from swarmlearn.kernels.runtime.pointers import array_field
 from swarmlearn.utils.arrays import Float32Array, Ints, aligned_empty
 from swarmlearn.utils.parallel import start_workers
 
@@ -111,7 +112,7 @@ def _atomic(emit: Callable[..., Any]) -> Any:
 
     def operation(_: Any, tasks: Any, counter: Any, value: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            data = context.make_array(tasks)(context, builder, args[0]).data
+            data = array_field(context, builder, tasks, args[0], "data")
             return emit(builder, builder.gep(data, [args[1]]), args[2])
 
         return types.int64(tasks, types.int64, types.int64), lower

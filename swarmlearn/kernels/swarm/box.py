@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from swarmlearn.kernels.runtime.jit import inline, kernel
-from swarmlearn.kernels.swarm.rule import move_particle, update_bests
+from swarmlearn.kernels.swarm.rule import move_within_bounds, update_bests
 from swarmlearn.kernels.swarm.state import PSOParams, Swarm
 from swarmlearn.utils.arrays import Floats
 
@@ -42,7 +42,7 @@ def iterate_pso(
     decoded, losses, curve = buffers
     for iteration in range(len(curve)):
         for particle in range(len(losses)):
-            move_particle(swarm, params, particle)
+            move_within_bounds(swarm, params, particle)
             _decode_point(swarm.position[particle], box, decoded[particle])
         yield iteration
         curve[iteration] = update_bests(swarm, params, losses)

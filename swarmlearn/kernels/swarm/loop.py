@@ -9,7 +9,7 @@ import numpy as np
 
 from swarmlearn.kernels.runtime import threads
 from swarmlearn.kernels.runtime.jit import kernel, method
-from swarmlearn.kernels.swarm.rule import move_particle, update_bests
+from swarmlearn.kernels.swarm.rule import move_within_bounds, update_bests
 from swarmlearn.kernels.swarm.state import ITERATION, PSOParams, Swarm
 from swarmlearn.utils.arrays import Floats, Ints
 
@@ -63,7 +63,7 @@ def _iterate(tasks: Ints, thread: int, scorer: Scorer, search: tuple[Any, ...]) 
         if task >= 0:
             start, stop = threads.task_range(tasks, task, len(losses))
             for particle in range(start, stop):
-                move_particle(swarm, params, particle)
+                move_within_bounds(swarm, params, particle)
                 cutoff = swarm.best_loss[particle]  # A higher loss changes nothing in the swarm.
                 losses[particle] = loss(scorer, thread, swarm.position[particle], cutoff)
             n_done += 1

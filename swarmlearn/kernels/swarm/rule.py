@@ -24,8 +24,11 @@ def new_swarm(position: Floats, velocity: Floats, losses: Floats, params: PSOPar
 
 
 @inline
-def move_particle(swarm: Swarm, params: PSOParams, particle: int) -> None:
-    """v ← clip(w·v + c1·r1·(own best − x) + c2·r2·(leader's best − x)), then x ← x + v."""
+def move_particle(swarm: Swarm, params: PSOParams, particle: int) -> int:
+    """v ← clip(w·v + c1·r1·(own best − x) + c2·r2·(leader's best − x)), then x ← x + v.
+
+    It ignores the bounds, and returns the key of its random draws.
+    """
     x, v = swarm.position[particle], swarm.velocity[particle]
     own, leaders = swarm.best_position[particle], swarm.best_position[swarm.leader[particle]]
     progress = min(swarm.counters[ITERATION] / max(params.horizon - 1, 1), 1.0)
@@ -39,8 +42,15 @@ def move_particle(swarm: Swarm, params: PSOParams, particle: int) -> None:
         speed = speed if speed > -params.max_velocity else -params.max_velocity
         v[j] = speed
         x[j] += speed
+    return key
+
+
+@inline
+def move_within_bounds(swarm: Swarm, params: PSOParams, particle: int) -> None:
+    """Move a particle, and apply the rule for coordinates that cross a bound."""
+    key = move_particle(swarm, params, particle)
     if params.high < np.inf:
-        _apply_bounds(x, v, params, fold_in(key, 0))
+        _apply_bounds(swarm.position[particle], swarm.velocity[particle], params, fold_in(key, 0))
 
 
 @inline
@@ -83,8 +93,8 @@ def best_particle(swarm: Swarm) -> int:
 
 
 @inline
-def update_bests(swarm: Swarm, params: PSOParams, losses: Floats) -> float:
-    """Keep each particle's best finite loss, choose leaders, and return the lowest loss."""
+def keep_bests(swarm: Swarm, losses: Floats) -> float:
+    """Keep each particle's best finite loss, let the best of all lead, and return its loss."""
     before = swarm.best_loss[best_particle(swarm)]
     for particle in range(len(losses)):
         if -np.inf < losses[particle] < swarm.best_loss[particle]:
@@ -95,10 +105,17 @@ def update_bests(swarm: Swarm, params: PSOParams, losses: Floats) -> float:
     swarm.counters[ITERATION] += 1
     swarm.counters[LINKS] += swarm.best_loss[best] >= before
     for particle in range(len(losses)):
-        swarm.leader[particle] = best if params.topology == GLOBAL else particle
+        swarm.leader[particle] = best
+    return swarm.best_loss[best]  # type: ignore[no-any-return]
+
+
+@inline
+def update_bests(swarm: Swarm, params: PSOParams, losses: Floats) -> float:
+    """Keep the bests, choose the leaders by the topology, and return the lowest loss."""
+    lowest = keep_bests(swarm, losses)
     if params.topology != GLOBAL:
         _inform_neighbours(swarm, params)
-    return float(swarm.best_loss[best])
+    return lowest
 
 
 @inline
@@ -107,6 +124,8 @@ def _inform_neighbours(swarm: Swarm, params: PSOParams) -> None:
     n_links = _N_LINKS[params.topology]
     columns = int(np.sqrt(n) + 0.5)  # The grid wraps as a helix, which fits any swarm size.
     key = fold_in(~params.seed, swarm.counters[LINKS])
+    for particle in range(n):
+        swarm.leader[particle] = particle
     for particle in range(n):
         for link in range(n_links):
             if params.topology == state.RANDOM_LINKS:
@@ -121,7 +140,7 @@ def _inform_neighbours(swarm: Swarm, params: PSOParams) -> None:
 def move(swarm: Swarm, params: PSOParams) -> None:
     """Move every particle once."""
     for particle in range(len(swarm.position)):
-        move_particle(swarm, params, particle)
+        move_within_bounds(swarm, params, particle)
 
 
 @kernel

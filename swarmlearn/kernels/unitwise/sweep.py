@@ -11,7 +11,7 @@ import numpy as np
 from swarmlearn.kernels.draws import fold_in, uniform
 from swarmlearn.kernels.runtime.jit import dot, dual_entry, inline, reassociating
 from swarmlearn.kernels.runtime.vecmath import ACTIVATIONS, IDENTITY, RELU, STEP
-from swarmlearn.kernels.swarm.rule import best_particle, move_particle, update_bests
+from swarmlearn.kernels.swarm.rule import best_particle, keep_bests, move_particle
 from swarmlearn.kernels.swarm.state import Swarm
 from swarmlearn.kernels.unitwise.plan import SweepPlan
 from swarmlearn.utils.arrays import Float32Array, Floats, Ints
@@ -169,7 +169,7 @@ def _deviation(weights: Floats, scales: Floats) -> float:
     """Estimate the standard deviation of a unit's sums, as if its inputs were independent."""
     square = 0.0
     for j in range(len(scales)):
-        square += (weights[j] / scales[j]) ** 2
+        square += weights[j] * weights[j] / (scales[j] * scales[j])
     return float(np.sqrt(square))
 
 
@@ -234,7 +234,7 @@ def advance_swarm(
         if -gain < swarm.best_loss[particle]:
             for j in range(3):
                 work.best_sums[particle, j] = sums[3 * particle + j]
-    update_bests(swarm, plan.params, work.losses)
+    keep_bests(swarm, work.losses)
     work.counters[SCORED] += plan.n_particles
     for particle in range(plan.n_particles if moves else 0):
         move_particle(swarm, plan.params, particle)

@@ -12,6 +12,7 @@ _ROWS_TO_SLOW = 5000  # Beyond these the rate falls with the root of the rows se
 _SLOWEST = 0.3  # but only to this share, so that a drift can still be followed.
 _AFTER_FIT = 0.5  # After a fit the rate rises from zero to this share,
 _WARM_ROWS = 1000  # and is halfway there after these rows.
+_AFTER_DRIFT = 2.0  # If it lags, up to this. A fit keeps few units, and new ones must grow.
 _AVERAGED_SHARE = 0.15  # The average covers a fit's rows and this last share of the stream's,
 _MOST_AVERAGED = 2000  # but at most these,
 _FEWEST_AVERAGED = 50  # and only these while it lags.
@@ -51,9 +52,10 @@ class Schedule(NamedTuple):
         """Give the learning rate for a mini-batch."""
         if self.n_fitted:
             share = _AFTER_FIT * self.n_rows / (self.n_rows + _WARM_ROWS)
+            share = max(share, self._lag * _AFTER_DRIFT)
         else:
             share = max((1 + self.n_rows / _ROWS_TO_SLOW) ** -0.5, _SLOWEST)
-        return _RATE * math.sqrt(n_rows / BATCH) * max(share, self._lag * _SLOWEST)
+        return _RATE * math.sqrt(n_rows / BATCH) * share
 
     def averaging_share(self, n_rows: int) -> float:
         """Give the share in the average of the iterate that follows a mini-batch."""
