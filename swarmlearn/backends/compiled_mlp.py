@@ -1,6 +1,7 @@
 """An MLP's problem on the compiled kernels."""
 
-from functools import cached_property
+from functools import cached_property, partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -79,10 +80,7 @@ class CompiledMLP(MLPProblem, FusedPSO):
         """A scorer for each chunk of the rows. They share their working memory."""
         tiles, step = self.tiles, int(self._chunk_rows) // kernels.runtime.simd.LANES + 1
         chunks = (slice(first, first + step) for first in range(0, len(tiles.inputs), step))
-        return [
-            self._scorer._replace(tiles=tiles._make(part[chunk] for part in tiles))
-            for chunk in chunks
-        ]
+        return [self._scorer._replace(tiles=tiles.map(itemgetter(chunk))) for chunk in chunks]
 
     def new_last_layers(self, frozen: Floats) -> CompiledLastLayers:
         data = self.data
@@ -158,9 +156,7 @@ class CompiledMLP(MLPProblem, FusedPSO):
             best = kernel_input(swarm.best_position[swarm.best_loss.argmin(), None])
             kernels.runtime.threads.run(scoring.add_losses, 1, 1, scorer, best, np.zeros(1))
             order = np.argsort(-losses.ravel()[: len(self.shares)])
-            self._sorted_tiles = tiles._make(
-                kernels.mlp.tiles.take_rows(each, order) for each in tiles
-            )
+            self._sorted_tiles = tiles.map(partial(kernels.mlp.tiles.take_rows, rows=order))
             self._next_sort = _SORT_SPACING * iteration
         return max(self._next_sort, wait) - iteration
 

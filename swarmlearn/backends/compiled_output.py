@@ -24,9 +24,9 @@ _WORK_IN_A_VALUE = 8  # Moving an activation to or from memory.
 _WORK_IN_A_LOOKUP = 4  # For each unit and each variable with cells.
 _WORK_IN_AN_OUTPUT = 100  # Its activation, loss and gradient.
 _WORK_IN_A_TASK = 1e7  # Each has sums of its own to clear and add up.
+_MOST_TASKS, _MOST_SUMS = 32, 2**22  # Which bound the time and the memory for those.
 # More activations than these come from a table that is trained on samples, and only scored whole.
 _MOST_KEPT = 2**23
-_MOST_TASKS, _MOST_SUMS = 32, 2**22  # Which bound the time and the memory for those.
 
 
 class TiledTable(NamedTuple):
@@ -51,8 +51,8 @@ class TiledTable(NamedTuple):
         (center, scale), n_dense = features.scaling, features.dense.shape[1]
         inputs = tile(features.dense, Scaling(center[:n_dense], scale[:n_dense]))
         cells = kernels.unitwise.lookup.Cells(
-            features.cells,
-            features.fractions.astype(np.float32, copy=False),
+            np.ascontiguousarray(features.cells),
+            np.ascontiguousarray(features.fractions, np.float32),
             features.first_cells,
             center[n_dense:].astype(np.float32),
             (1 / scale[n_dense:]).astype(np.float32),
@@ -63,10 +63,10 @@ class TiledTable(NamedTuple):
     def take(self, rows: NDArray[np.intp], sample_weight: Floats) -> Self:
         """Keep some rows, with new weights."""
         tiling, cells = kernels.mlp.tiles, self.cells
-        tables = (tiling.take_rows(each, rows) for each in self.tiles[:2])
+        inputs, targets = (tiling.take_rows(each, rows) for each in self.tiles[:2])
         indices, fractions = select_rows(cells.indices, rows), select_rows(cells.fractions, rows)
         return self._replace(
-            tiles=tiling.Tiles(*tables, tiling.tile(sample_weight[:, None])),
+            tiles=tiling.Tiles(inputs, targets, tiling.tile(sample_weight[:, None])),
             cells=cells._replace(indices=indices, fractions=fractions),
             rows=rows.copy() if self.rows is None else self.rows[rows],
         )
@@ -82,7 +82,8 @@ class TiledTable(NamedTuple):
     def new_layer(self, hidden: Floats) -> "HiddenLayer":
         """Lay some units' weights out, with no room yet for their activations."""
         passes = kernels.unitwise.output_layer
-        weights, (_, n_dense, lanes) = hidden.astype(np.float32), self.tiles.inputs.shape
+        weights = hidden.astype(np.float32, order="C")
+        _, n_dense, lanes = self.tiles.inputs.shape
         n_tables = -(-len(hidden) // lanes) if len(self.cells.heights) else 0
         scratch, group = kernels.runtime.threads.scratch, passes.GROUP * lanes
         layer = passes.HiddenLayer(
@@ -97,7 +98,7 @@ class TiledTable(NamedTuple):
             scratch(self.n_threads, group * (len(hidden) + 1) + 2 * lanes**2),
         )
         if n_tables:
-            unused = self._no_readout(), weights
+            unused = passes.Readout(*[self.tiles.targets[:0]] * 4), weights
             arguments = layer, *unused, passes.TABULATE, (0, n_tables), np.empty((1, 0))
             kernels.runtime.threads.run(passes.run_pass, 1, 1, *arguments)
         return layer
@@ -105,14 +106,13 @@ class TiledTable(NamedTuple):
     def run_pass(
         self, layer: "HiddenLayer", readout: "Readout", output: Floats, steps: int, n_sums: int = 1
     ) -> Floats:
-        """Take some steps of ``kernels.unitwise.output_layer`` on every row, and give their sums."""
+        """Take some steps of the kernel ``run_pass`` on every row, and give their sums."""
         passes, threads = kernels.unitwise.output_layer, kernels.runtime.threads
         n_tiles, (_, n_units, lanes) = len(self.tiles.inputs), layer.features.shape
         unit_work = _WORK_IN_A_VALUE + len(output) + n_units * bool(steps & passes.GRAM)
         if steps & passes.ACTIVATE:
-            unit_work += (
-                self.tiles.inputs.shape[1] + _WORK_IN_A_LOOKUP * self.cells.indices.shape[1]
-            )
+            unit_work += self.tiles.inputs.shape[1]
+            unit_work += _WORK_IN_A_LOOKUP * self.cells.indices.shape[1]
         work = n_tiles * lanes * (n_units * unit_work + _WORK_IN_AN_OUTPUT * len(output) + 1)
         limits = work / _WORK_IN_A_TASK, n_tiles / passes.GROUP, _MOST_SUMS / n_sums, _MOST_TASKS
         n_tasks = threads.even_tasks(min(limits))
@@ -124,9 +124,6 @@ class TiledTable(NamedTuple):
             threads.run(passes.run_pass, self.n_threads, n_tasks, *arguments)
         return np.asarray(sums.sum(axis=0) if n_tasks > 1 else sums[0])[:n_sums]
 
-    def _no_readout(self) -> "Readout":
-        return kernels.unitwise.output_layer.Readout(*[self.tiles.targets[:0]] * 4)
-
 
 class CompiledOutputLayer(OutputLayer):
     """Keeps the hidden units' activations. If they are many, that waits until they are needed."""
@@ -134,10 +131,9 @@ class CompiledOutputLayer(OutputLayer):
     def __init__(self, table: TiledTable, hidden: "HiddenLayer", output: Floats) -> None:
         passes = kernels.unitwise.output_layer
         self._table, self._hidden, self.output = table, hidden, output.copy()
-        self.readout = passes.Readout(
-            *aligned_empty(3, *table.tiles.targets.shape),
-            aligned_empty(*table.tiles.sample_weight.shape),
-        )
+        scores, outputs, gradients = aligned_empty(3, *table.tiles.targets.shape)
+        errors = aligned_empty(*table.tiles.sample_weight.shape)
+        self.readout = passes.Readout(scores, outputs, gradients, errors)
         steps = passes.SCORE if len(hidden.features) else passes.SCORE | passes.ACTIVATE
         if steps & passes.ACTIVATE and table.n_rows * len(hidden.weights) <= _MOST_KEPT:
             self._make_room()
@@ -154,9 +150,8 @@ class CompiledOutputLayer(OutputLayer):
 
     def _make_room(self) -> None:
         n_tiles, (_, n_units, lanes) = len(self.readout.scores), self._hidden.features.shape
-        require_memory(
-            n_tiles * n_units * lanes / 2, f"{n_units:,} units on {self._table.n_rows:,} rows"
-        )
+        n_rows = self._table.n_rows
+        require_memory(n_rows * n_units / 2, f"{n_units:,} units on {n_rows:,} rows")
         features = aligned_empty(n_tiles, n_units, lanes)
         self._hidden = self._hidden._replace(features=features)
 

@@ -14,7 +14,9 @@ from swarmlearn.utils.memory import require_memory
 
 if TYPE_CHECKING:
     from swarmlearn.kernels.mlp.layers import Network
+    from swarmlearn.kernels.unitwise.steps import KnownActivations
 
+_COPIES_OF_THE_GRAM = 4  # Its sums, the whole matrix, the damped one and their temporaries.
 _WORK_IN_A_CALL = 2e9  # Multiply-adds. Returning to Python this often keeps Ctrl-C prompt.
 _WORK_IN_A_RESIDUAL = 30  # For each output: its activation, residual and curvature.
 _WORK_IN_A_LOOKUP = 100  # For each variable with cells: three passes that do not vectorise.
@@ -24,8 +26,8 @@ class CompiledLastLayers(LastLayers):
     """Trains many units in one compiled call, in float32."""
 
     def __init__(self, problem: Unitwise, data: Data, network: "Network", n_threads: int) -> None:
-        n_values = len(data.Y) * 2 * data.Y.shape[1] + problem.n_units**2
-        require_memory(n_values, f"{problem.n_units:,} units on {len(data.Y):,} rows")
+        n_units = problem.n_units
+        require_memory(_COPIES_OF_THE_GRAM * n_units**2, f"The Newton step of {n_units:,} units")
         super().__init__(problem, *data.moments)
         network = network._replace(
             activation=kernels.runtime.vecmath.ACTIVATIONS.index(self.activation)
@@ -50,11 +52,7 @@ class CompiledLastLayers(LastLayers):
     def sweep(self, start: OutputLayer, plan: SweepPlan) -> tuple[Floats, Floats, int]:
         steps, layer, table = kernels.unitwise.steps, cast("CompiledOutputLayer", start), self.table
         work = kernels.unitwise.sweep.new_workspace(plan, self.activation, self.input_scale)
-        features, active = layer.hidden.features, plan.output[:, :-1].any(axis=0)
-        slots = np.arange(len(active)) if features.shape[1] == len(active) else active.cumsum() - 1
-        # Without cells, computing a unit's sums again is quicker than fetching them from memory.
-        slots[~active | (self.activation != "relu" or not len(table.cells.heights))] = -1
-        known, scores = steps.KnownActivations(features, slots), layer.readout.scores.copy()
+        known, scores = self._known(layer, plan), layer.readout.scores.copy()
         tiled = steps.new_rows(
             table.network, table.tiles, table.cells, scores, known, work.unit, table.n_threads
         )
@@ -71,3 +69,12 @@ class CompiledLastLayers(LastLayers):
                 units = first, min(first + stride, self.n_units)
                 steps.train_units(tasks, 0, tiled, plan, work, units)
         return work.hidden, work.output, int(work.counters[kernels.unitwise.sweep.SCORED])
+
+    def _known(self, layer: CompiledOutputLayer, plan: SweepPlan) -> "KnownActivations":
+        """Find the active units' activations in the layer that a sweep starts from."""
+        features, slots = self.table.tiles.inputs, np.full(len(plan.hidden), -1)
+        # Without cells, computing a unit's sums again is quicker than fetching them from memory.
+        if self.activation == "relu" and len(self.table.cells.heights):
+            features, active = layer.hidden.features, np.flatnonzero(plan.output[:, :-1].any(0))
+            slots[active] = active if features.shape[1] == len(slots) else np.arange(len(active))
+        return kernels.unitwise.steps.KnownActivations(features, slots)

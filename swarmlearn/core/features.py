@@ -83,8 +83,9 @@ class Features:
         return len(self.dense)
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
-        tables = (select_rows(each, rows) for each in (self.dense, self.cells, self.fractions))
-        return type(self)(*tables, self.first_cells, self.scaling)
+        dense, cells = select_rows(self.dense, rows), select_rows(self.cells, rows)
+        fractions = select_rows(self.fractions, rows)
+        return type(self)(dense, cells, fractions, self.first_cells, self.scaling)
 
     def __matmul__(self, coef: Floats) -> Floats:
         """Multiply by a matrix, with two look-ups for each row and variable."""
@@ -148,12 +149,10 @@ class Features:
 
         def powers(rows: slice) -> Floats:
             """Sum each cell's shares times the powers 0, 1 and 2 of its fractions."""
-            cells, fractions = (
-                self.cells[rows].ravel().astype(np.intp),
-                self.fractions[rows].ravel(),
-            )
-            terms = np.repeat(shares[rows], n_variables)
-            terms = terms, (first := terms * fractions), first * fractions
+            cells = self.cells[rows].ravel().astype(np.intp)
+            terms = [np.repeat(shares[rows], n_variables)]
+            for _ in range(2):
+                terms.append(terms[-1] * self.fractions[rows].ravel())
             return np.array([np.bincount(cells, each, n_cells) for each in terms])
 
         sums = np.sum(map_blocks(powers, row_blocks(len(self), n_variables + 1)), axis=0)
@@ -162,6 +161,5 @@ class Features:
         mean, square = sums[1:] + totals[last_cells] - totals
         dense_mean, deviation, _ = column_statistics(self.dense, shares)
         deviation = np.append(deviation, np.sqrt(np.maximum(square - mean**2, 0)))
-        return self.scaling.transform(np.append(dense_mean, mean)), (
-            deviation / self.scaling.scale
-        ) ** 2
+        mean = self.scaling.transform(np.append(dense_mean, mean))
+        return mean, np.square(deviation / self.scaling.scale)

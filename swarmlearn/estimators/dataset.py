@@ -49,7 +49,7 @@ class Dataset(NamedTuple):
         if not self.n_classes:
             return self.y
         classes = np.arange(self.n_classes - shape.n_outputs, self.n_classes)
-        return (self.y.T == classes[:, None]).astype(np.float64).T
+        return np.equal(self.y, classes, order="F").astype(np.float64)
 
     def scaled(self, fitted: FittedModel) -> Data:
         """Encode and scale these rows for a model."""

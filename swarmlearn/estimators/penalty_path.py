@@ -215,7 +215,7 @@ def _validated(
     noise_level = paths[0].noise_level()
     best, best_losses = (_CONSTANT * noise_level, paths[0].fitted), held_out_losses()
     lowest = constant_loss = shares @ best_losses
-    n_failures, curve = 0, [constant_loss] * 3
+    n_failures, curve = 0, [float(constant_loss)] * 3
     for alpha in _START * noise_level * _RATIO ** np.arange(_MOST_STEPS):
         for path in paths:
             path.step(alpha)
@@ -229,17 +229,21 @@ def _validated(
             lowest, n_failures = loss, 0
         elif abs(loss - constant_loss) > _STILL_CONSTANT * constant_loss:
             n_failures += 1
-        curve.append(loss)
+        curve.append(float(loss))
         if not best[1].weights.size:
-            is_over = n_failures >= _FIRST_PATIENCE
-        else:
-            is_rising = curve[-3] < curve[-2] < loss and loss > _OVERFITTED * lowest
-            pace = (curve[-4] - lowest) / 3
-            is_behind = lowest - _STEPS_TO_CATCH_UP * pace > rival
-            is_over = n_failures >= _PATIENCE or is_rising or is_behind
-        if is_over:
+            if n_failures >= _FIRST_PATIENCE:
+                break
+        elif n_failures >= _PATIENCE or _is_hopeless(curve, rival):
             break
     return *best, float(shares @ best_losses)
+
+
+def _is_hopeless(curve: list[float], rival: float) -> bool:
+    """Tell if a path's held-out losses clearly rise, or fall too slowly to reach the rival's."""
+    lowest = min(curve)
+    is_rising = curve[-3] < curve[-2] < curve[-1] and curve[-1] > _OVERFITTED * lowest
+    gain_of_a_step = (curve[-4] - lowest) / 3
+    return is_rising or lowest - _STEPS_TO_CATCH_UP * gain_of_a_step > rival
 
 
 def _interpolating(path: _Path) -> tuple[float, FittedModel]:

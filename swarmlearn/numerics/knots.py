@@ -40,7 +40,8 @@ class SortedColumns:
         sample = table[:: -(-len(table) // _MOST_ROWS)].T
         if sample.shape[1] < len(table):
             sample = np.column_stack([sample, np.fmin.reduce(table), np.fmax.reduce(table)])
-        values = self.values = np.empty(sample.shape)
+        values: Floats = np.empty(sample.shape)
+        self.values = values
         self.is_new = np.ones(values.shape, np.bool_)
 
         def sort(columns: slice) -> None:

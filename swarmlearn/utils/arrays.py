@@ -22,7 +22,7 @@ _CACHE_LINE = 64  # Bytes.
 def aligned_empty(*shape: int, dtype: type[np.floating[Any]] = np.float32) -> NDArray[Any]:
     """Allocate an array that starts on a cache line, so that no SIMD load straddles two."""
     raw = np.empty(np.dtype(dtype).itemsize * math.prod(shape) + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw)) % _CACHE_LINE)
+    return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw.data)) % _CACHE_LINE)
 
 
 def aligned_copy(array: Floats) -> Floats:

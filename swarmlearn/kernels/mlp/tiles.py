@@ -1,5 +1,6 @@
 """Rows in tiles: groups of ``LANES`` rows, in which each column is one SIMD vector."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ class Tiles(NamedTuple):
     inputs: Float32Array
     targets: Float32Array
     sample_weight: Float32Array
+
+    def map(self, function: Callable[[Float32Array], Float32Array]) -> "Tiles":
+        """Apply a function to each of the arrays."""
+        return Tiles(*(function(each) for each in self))
 
 
 def tile(table: Floats, scaling: Scaling | None = None) -> Float32Array:

@@ -1,6 +1,6 @@
 """The arrays that the online kernel works on. Reading them does not need Numba."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -187,7 +187,8 @@ class StreamState(NamedTuple):
         """Copy every array. A memory map becomes a plain array. ``aligned`` ones learn faster."""
         # NumPy copies a structured array field by field, which takes five times as long.
         counts, status = (np.frombuffer(bytearray(a.tobytes()), a.dtype) for a in self[:2])
-        return type(self)(counts, status, *map(aligned_copy if aligned else np.array, self[2:]))
+        copy: Any = aligned_copy if aligned else np.array
+        return type(self)(counts, status, *map(copy, self[2:]))
 
 
 class OutputState(NamedTuple):

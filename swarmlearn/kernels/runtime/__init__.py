@@ -1,4 +1,4 @@
-"""What the kernels are built with: compiler options, threads, SIMD types and their functions."""
+"""What the kernels are built with: the compiler, its cache, threads and SIMD types."""
 
 from swarmlearn.utils.lazy import lazy_submodules
 

@@ -1,4 +1,4 @@
-"""Numba's compiler, without the work that kernels do not need. That is over half of its time.
+"""Numba's compiler, without the work that kernels do not need. That is most of its time.
 
 Numba optimises every function and turns it into machine code, and does both again in each caller.
 Here only a whole kernel is optimised, with its callees linked into it, and only once.
@@ -160,7 +160,7 @@ def link(
     """Make a call of ``name`` in compiled code run the function that its types ``choose``."""
 
     @cache
-    def compiled(*kinds: Any) -> Any:
+    def compiled(*kinds: Any) -> _Callee:
         flags = cpu_target.options.parse_as_flags(_Flags(), options | {"nopython": True})
         flags.no_compile = flags.no_cpython_wrapper = True
         contexts = cpu_target.typing_context, cpu_target.target_context
@@ -168,11 +168,11 @@ def link(
         library = _CalleeLibrary(function, kinds, inline)
         result = _Compiler(*contexts, library, kinds, None, flags, {}).compile_extra(function)
         library.finalize()
-        # The rest of the result is millions of objects, which are cheap to free while in cache.
-        result.fndesc.typemap = result.fndesc.calltypes = None
-        result = _Callee(library, result.fndesc, result.signature)
+        callee = _Callee(library, result.fndesc, result.signature)
+        # The rest is a great many objects, which are cheap to free while they are in cache.
+        result = callee.fndesc.typemap = callee.fndesc.calltypes = None
         gc.collect(0)
-        return result
+        return callee
 
     @wraps(name)  # Numba reads the parameters from it.
     def typer(*kinds: Any) -> Any:

@@ -1,7 +1,7 @@
 """Shorter LLVM code for what kernels mostly do: count through a range, and index an array.
 
-Numba copies a whole array or range to the stack to read one field of it. That is half of the code
-that it writes, parses and optimises for a kernel. The machine code comes out the same.
+Numba copies a whole array or range to the stack to read one field of it. That is a third of the
+code that it writes, parses and optimises for a kernel.
 """
 
 from typing import Any
@@ -22,9 +22,8 @@ _ON_ONE_VALUE = "getattr", "getiter", "iternext", "pair_first", "pair_second"
 class _Lower(Lower):  # type: ignore[misc]
     def lower_getitem(self, kind: Any, expr: Any, array: Any, index: Any, signature: Any) -> Any:
         if address := self._address(array, index):
-            return self.context.cast(
-                self.builder, self.builder.load(address), signature.return_type, kind
-            )
+            value = self.builder.load(address)
+            return self.context.cast(self.builder, value, signature.return_type, kind)
         return super().lower_getitem(kind, expr, array, index, signature)
 
     def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
@@ -36,10 +35,8 @@ class _Lower(Lower):  # type: ignore[misc]
         builder, operation = self.builder, expr.op
         operands = [expr.value] if operation in _ON_ONE_VALUE else []
         if operation == "call" and expr.vararg is None:
-            operation, operands = (
-                getattr(self.typeof(expr.func.name), "typing_key", None),
-                expr.args,
-            )
+            operation = getattr(self.typeof(expr.func.name), "typing_key", None)
+            operands = expr.args
         given = self.typeof(operands[0].name) if operands else None
 
         if operation is range and kind == _RANGE:
@@ -80,14 +77,11 @@ class _Lower(Lower):  # type: ignore[misc]
         if kind.layout != "C" or not (is_single or by == types.UniTuple(types.intp, kind.ndim)):
             return None
         builder, value, places = self.builder, self.loadvar(array.name), self._cast_var(index, by)
+        places = [places] if is_single else cgutils.unpack_tuple(builder, places)
         shape, offset = array_field(self.context, builder, kind, value, "shape"), None
-        for axis, place in enumerate(
-            [places] if is_single else cgutils.unpack_tuple(builder, places)
-        ):
-            size = builder.extract_value(shape, axis)
-            place = builder.select(
-                cgutils.is_neg_int(builder, place), builder.add(place, size), place
-            )
+        for axis, place in enumerate(places):
+            size, wraps = builder.extract_value(shape, axis), cgutils.is_neg_int(builder, place)
+            place = builder.select(wraps, builder.add(place, size), place)
             offset = builder.add(builder.mul(offset, size), place) if axis else place
         return builder.gep(array_field(self.context, builder, kind, value, "data"), [offset])
 

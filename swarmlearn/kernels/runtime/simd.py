@@ -1,9 +1,9 @@
 """Explicit SIMD types for Numba, which leaves most of the speed unused when it vectorises loops.
 
 A ``Vec`` holds ``LANES`` float32 values, and a ``Float64x8`` holds eight float64 values. `load`
-gives the type that matches its array or pointer. There are also four float32 values, and a ``Vec``
-widened to float64. All support ``+ - * /``, ``min`` and ``max``, with scalars broadcast. LLVM lowers
-them to whatever the CPU has.
+gives the type that matches its array or pointer. There are also four float32 values, a `pair` of
+vectors, and a ``Vec`` in float64. All support ``+ - * /``, ``min`` and ``max``, with scalars
+broadcast. LLVM lowers them to whatever the CPU has.
 
 A function marked ``@intrinsic`` emits LLVM code. Kernels call it without its first argument.
 """

@@ -117,7 +117,10 @@ def add_product(
     buffer: Pointer,
     out: Pointer,
 ) -> None:
-    """Add the cells' part of ``n_out`` sums to ``n`` tiles. ``buffer`` has room for 2·lanes vectors."""
+    """Add the cells' part of ``n_out`` sums to ``n`` tiles.
+
+    ``buffer`` has room for two ``Vec`` for each lane of a table.
+    """
     lanes = tables.shape[2]
     for index in range(len(tables) if len(cells.heights) else 0):
         for t in range(n):

@@ -36,7 +36,7 @@ from swarmlearn.utils.arrays import Float32Array, Floats, Ints, aligned_empty
 EXPAND, PROJECT, SCORE, REPLACE = range(4)
 
 _GROUP = 8  # Tiles that go through a step together, so that their sums stay in cache.
-_ROWS_FOR_TASKS = 400  # Times the square of the tasks, since more tasks have more sums to pass on.
+_ROWS_FOR_TASKS = 400  # n tasks take n² times these rows, since each has sums to pass on.
 _MOST_TASKS = 32  # One thread adds up their sums after every step.
 _LOWEST = -1e38  # Nearly the lowest float32.
 
@@ -99,7 +99,9 @@ def new_rows(
         tiles,
         cells,
         scores,
-        *aligned_empty(3, n_tiles, lanes),
+        activations=aligned_empty(n_tiles, lanes),
+        residuals=aligned_empty(n_tiles, lanes),
+        curvatures=aligned_empty(n_tiles, lanes),
         projected=aligned_empty(n_tiles, n_directions, lanes),
         buffers=threads.scratch(n_threads, _GROUP * width * lanes),
         running_sums=threads.scratch(n_threads, max(n_dense + 2, 3 * width) * lanes),
