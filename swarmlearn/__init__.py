@@ -17,7 +17,7 @@ from swarmlearn.search import Search, minimize
 if TYPE_CHECKING:
     from swarmlearn.model_selection import SwarmSearchCV
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "PSOMLPClassifier",

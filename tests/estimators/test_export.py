@@ -232,7 +232,8 @@ FRAME = pd.DataFrame(
 
 def to_polars(frame):
     cells = frame.astype(object).where(frame.notna(), None)
-    return pl.DataFrame({name: cells[name].tolist() for name in frame})
+    durations = {name: frame[name].to_numpy() for name in frame.select_dtypes("timedelta")}
+    return pl.DataFrame({name: cells[name].tolist() for name in frame} | durations)
 
 
 @cache

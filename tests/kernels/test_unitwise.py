@@ -11,6 +11,7 @@ from swarmlearn.core.data import EncodedData
 from swarmlearn.estimators.encoder import fit_encoding
 from swarmlearn.kernels.mlp.tiles import tile
 from swarmlearn.kernels.runtime import threads
+from swarmlearn.kernels.runtime.pointers import at
 from swarmlearn.kernels.unitwise import steps, sweep
 from swarmlearn.models import MLP
 from swarmlearn.optimizers.cooperative_pso.preconditioner import preconditioner
@@ -20,7 +21,7 @@ SMOOTH_HEADS = [head for head in HEADS if head[1] != "step"]
 
 @njit(_nrt=False)
 def prepare(rows, weights):
-    steps._prepare(rows, weights)
+    steps._prepare(rows, at(weights, 0), len(weights))
 
 
 @njit(_nrt=False)

@@ -22,6 +22,9 @@ from swarmlearn.optimizers import PSO
 from swarmlearn.sysid import ARX
 from swarmlearn.utils import storage
 
+# One case holds a Ridge, which warns under any scikit-learn but the one that stored it.
+pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle estimator Ridge from version")
+
 HERE = Path(__file__).parent
 ARCHIVES = sorted(HERE.glob("format_*/cases.zip"))
 STORED = [

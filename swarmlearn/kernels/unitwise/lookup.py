@@ -50,17 +50,22 @@ def new_tables(n_tables: int, cells: Cells, lanes: int) -> Float32Array:
 
 @inline
 def fill_table(
-    cells: Cells, weights: Float32Array, tables: Float32Array, index: int, zero: Vec
+    cells: Cells,
+    weights: Pointer,
+    shape: tuple[int, int],
+    tables: Float32Array,
+    index: int,
+    zero: Vec,
 ) -> None:
     """Tabulate the ``index``-th group of rows of weights: each cell's sum at its start, and rise.
 
     The last entry is the constant that centres the features.
     """
     n_cells, lanes, table = len(cells.heights), tables.shape[2], at(tables, index)
-    for k in range(min(lanes, len(weights) - index * lanes)):
-        row, first = at(weights, index * lanes + k), weights.shape[1] - 1 - n_cells
+    for k in range(min(lanes, shape[0] - index * lanes)):
+        first = (index * lanes + k + 1) * shape[1] - 1 - n_cells
         for cell in range(n_cells):
-            table[(2 * cell + 1) * lanes + k] = row[first + cell] * cells.heights[cell]
+            table[(2 * cell + 1) * lanes + k] = weights[first + cell] * cells.heights[cell]
     start = constant = zero
     for cell in range(n_cells):
         start = start if cells.first_cells[cell] < cell else zero

@@ -87,7 +87,8 @@ def _run_task(
 ) -> None:
     if steps == TABULATE:
         for index in range(start, stop):
-            lookup.fill_table(layer.cells, layer.weights, layer.tables, index, full(0.0))
+            weights, shape = at(layer.weights, 0), layer.weights.shape
+            lookup.fill_table(layer.cells, weights, shape, layer.tables, index, full(0.0))
         return
     network, n_units, n_outputs = layer.network, layer.features.shape[1], layer.network.sizes[-1]
     by_output, by_unit = at(layer.by_output, thread), at(layer.by_unit, thread)

@@ -116,15 +116,17 @@ def new_rows(
 
 
 @subroutine
-def _prepare(rows: TiledRows, weights: Float32Array) -> None:
-    """Lay some rows of weights out for `_multiply`."""
-    for k in range(len(weights)):
-        source, target = at(weights, k), at(rows.dense_weights, k)
-        for j in range(rows.tiles.inputs.shape[1]):
+def _prepare(rows: TiledRows, weights: Pointer, n: int) -> None:
+    """Lay ``n`` rows of weights out for `_multiply`."""
+    n_dense = rows.tiles.inputs.shape[1]
+    width = n_dense + len(rows.cells.heights) + 1
+    for k in range(n):
+        source, target = shifted(weights, k * width), at(rows.dense_weights, k)
+        for j in range(n_dense):
             target[j] = source[j]
-        target[rows.tiles.inputs.shape[1]] = source[weights.shape[1] - 1]
+        target[n_dense] = source[width - 1]
         if k % NARROW == 0:
-            lookup.fill_table(rows.cells, weights, rows.tables, k // NARROW, full4(0.0))
+            lookup.fill_table(rows.cells, weights, (n, width), rows.tables, k // NARROW, full4(0.0))
 
 
 @subroutine
@@ -332,10 +334,10 @@ def _lead(
             continue
         rows.step[1] = rows.known.slots[index]
         if rows.step[1] < 0:
-            _prepare(rows, work.unit.weights[None, :])  # Numba 0.61 lacks a bare [None].
+            _prepare(rows, at(work.unit.weights, 0), 1)
         _run_step(tasks, rows, work.unit, EXPAND)
         sweep.choose_subspace(plan, work, index, sums[2:], sums[0])
-        _prepare(rows, work.unit.basis)
+        _prepare(rows, at(work.unit.basis, 0), len(work.unit.basis))
         _run_step(tasks, rows, work.unit, PROJECT)
         residual, curvature = sums[0], sums[1]
         for iteration in range(plan.n_moves + 1):
