@@ -110,6 +110,9 @@ class Component(BaseModel):
     def __hash__(self) -> int:
         return hash(_key(self))
 
+    def __str__(self) -> str:
+        return repr(self)  # pydantic's leaves out the name, and so may be empty.
+
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         for name, field in type(self).model_fields.items():
             if _key(vars(self)[name]) != _key(field.get_default(call_default_factory=True)):

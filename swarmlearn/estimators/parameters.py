@@ -44,7 +44,10 @@ class ComponentEstimator(Stored, BaseEstimator):  # type: ignore[misc]
                 elif hasattr(getattr(self, name), "set_params"):
                     getattr(self, name).set_params(**options)
                 else:
-                    raise ValueError(f"{name!r} is not a component, so it has no options.")
+                    raise ValueError(
+                        f"{name}={getattr(self, name)!r} is not a component or an estimator, so it "
+                        f"has no options. Set {name} to one first."
+                    )
         return self
 
     def _component(self, kind: str) -> Any:

@@ -107,3 +107,7 @@ from swarmlearn import registry
 assert all(each.component.__pydantic_complete__ for each in registry.discovery.built_in())
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_printing_gives_the_name():
+    assert [str(PSO()), f"{PSO(n_particles=3)}"] == ["PSO()", "PSO(n_particles=3)"]
