@@ -136,11 +136,9 @@ class CompiledMLP(MLPProblem, FusedPSO):
         return self._last_layers is not None or isinstance(self.data, EncodedData)
 
     def _output_layer(self, point: Floats) -> CompiledOutputLayer:
-        """Evaluate the units that have an output weight."""
-        layers = cast("CompiledLastLayers", self.last_layers(point[: self.n_frozen]))
-        hidden, output = layers.split(point[self.n_frozen :])
-        active = np.append(output[:, :-1].any(axis=0), True)
-        return layers.output_layer(hidden[active[:-1]], output[:, active])
+        layers = self.last_layers(point[: self.n_frozen])
+        layer, _ = layers.active_layer(*layers.split(point[self.n_frozen :]))
+        return cast("CompiledOutputLayer", layer)
 
     def _sort_rows_when_due(self, swarm: Swarm, work: float) -> int:
         """Put the rows of highest loss first, so that a bad particle reaches its cutoff sooner.

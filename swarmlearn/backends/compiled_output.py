@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from swarmlearn.kernels.unitwise.output_layer import HiddenLayer, Readout
 
 # Work is counted in multiply-adds.
-_WORK_IN_A_CALL = 8e9  # Returning to Python this often keeps Ctrl-C prompt.
+_WORK_IN_A_CALL = 8e9  # Some 100 ms at the pace of a matrix product, so Ctrl-C stays prompt.
 _WORK_IN_A_VALUE = 8  # Moving an activation to or from memory.
-_WORK_IN_A_LOOKUP = 4  # For each unit and each variable with cells.
+_WORK_IN_A_CELL = 4  # For each unit and each variable with cells.
 _WORK_IN_AN_OUTPUT = 100  # Its activation, loss and gradient.
 _WORK_IN_A_TASK = 1e7  # Each has sums of its own to clear and add up.
 _MOST_TASKS, _MOST_SUMS = 32, 2**22  # Which bound the time and the memory for those.
@@ -95,7 +95,7 @@ class TiledTable(NamedTuple):
             kernels.unitwise.lookup.new_tables(n_tables, self.cells, lanes),
             aligned_empty(0, len(hidden), lanes),
             scratch(self.n_threads, group * self.tiles.targets.shape[1]),
-            scratch(self.n_threads, group * (len(hidden) + 1) + 2 * lanes**2),
+            scratch(self.n_threads, group * (len(hidden) + 1) + passes.LOOKUP_VALUES),
         )
         if n_tables:
             unused = passes.Readout(*[self.tiles.targets[:0]] * 4), weights
@@ -112,7 +112,7 @@ class TiledTable(NamedTuple):
         unit_work = _WORK_IN_A_VALUE + len(output) + n_units * bool(steps & passes.GRAM)
         if steps & passes.ACTIVATE:
             unit_work += self.tiles.inputs.shape[1]
-            unit_work += _WORK_IN_A_LOOKUP * self.cells.indices.shape[1]
+            unit_work += _WORK_IN_A_CELL * self.cells.indices.shape[1]
         work = n_tiles * lanes * (n_units * unit_work + _WORK_IN_AN_OUTPUT * len(output) + 1)
         limits = work / _WORK_IN_A_TASK, n_tiles / passes.GROUP, _MOST_SUMS / n_sums, _MOST_TASKS
         n_tasks = threads.even_tasks(min(limits))

@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from swarmlearn import kernels
 from swarmlearn.core import Floats, ModelProblem
 from swarmlearn.kernels.unitwise.plan import MAX_NEWTON_STEP, STEP_SHARPNESS, SweepPlan
+from swarmlearn.utils.arrays import Flags
 
 __all__ = [
     "MAX_NEWTON_STEP",
@@ -194,6 +195,25 @@ class LastLayers(ABC):
         OutputLayer
             The output layer at these weights.
         """
+
+    def active_layer(self, hidden: Floats, output: Floats) -> tuple["OutputLayer", Flags]:
+        """Call `output_layer` without the empty units, which have no output weights.
+
+        Parameters
+        ----------
+        hidden, output : ndarray
+            The layers, as `split` gives them.
+
+        Returns
+        -------
+        layer : OutputLayer
+            On the other units. Without a hidden layer, no input counts as empty.
+        active : ndarray of bool, of shape (len(hidden) + 1,)
+            The columns of ``output`` that it has: those units' and the bias's.
+        """
+        active = np.asarray(output.any(axis=0) | (self.n_units == 0))
+        active[-1] = True
+        return self.output_layer(hidden[active[:-1]], output[:, active]), active
 
     def sweep(self, start: "OutputLayer", plan: SweepPlan) -> tuple[Floats, Floats, int]:
         """Train each hidden unit in turn, with a small swarm.

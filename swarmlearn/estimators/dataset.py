@@ -71,7 +71,7 @@ class Dataset(NamedTuple):
 
     def take(self, chosen: NDArray[Any], order: Literal["K", "F"] = "K") -> Self:
         """Select rows by their indices or by a mask. "F" makes each column of X contiguous."""
-        X, y = select_rows(self.X, chosen, order), select_rows(self.y, chosen)
+        X, y = select_rows(self.X, chosen, order), np.ascontiguousarray(self.y[chosen])
         return self._replace(X=X, y=y, weights=self.weights[chosen])
 
     def drop_zero_weight(self) -> Self:

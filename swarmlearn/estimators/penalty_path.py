@@ -37,7 +37,6 @@ _MOST_STEPS = 24  # The penalty has then fallen 30,000 times.
 _STEPS_WITHOUT_VALIDATION = 8  # Enough for the relevance to settle.
 _PATIENCE = 3  # Steps in a row without gain. One step's loss is noisy.
 _OVERFITTED = 1.03  # Times the lowest loss. Two rises in a row that end above this are no noise.
-_STEPS_TO_CATCH_UP = 8  # Gains shrink along a path, so all later ones add up to fewer than these.
 _FIRST_PATIENCE = 8  # Until a step has beaten the constant model: interactions show late.
 _FIRST_ERRORS = 0.7  # As the next, for leaving the constant model, which every step may try.
 _FINAL_STEPS = 12  # The fit on all rows gets this many steps' iterations. More only overfit.
@@ -77,11 +76,8 @@ def regularize(
     if stride > 1:  # The rows are in the order of a hash, so this is a random sample.
         rows = rows.take(np.arange(0, len(rows.X), stride))
     rng = np.random.default_rng(seed)
-    sample = _Sample(rows, stride, held_out_weights(rows, rng) if is_auto else [])
-    results: list[PathResult] = []
-    for each in candidates:
-        rival = min((result.held_out_loss for result in results), default=np.inf)
-        results.append(_follow_path(config, each, sample, deepcopy(rng), rescales, rival))
+    sample = _PathRows(rows, stride, held_out_weights(rows, rng) if is_auto else [])
+    results = [_follow_path(config, each, sample, deepcopy(rng), rescales) for each in candidates]
     best = min(results, key=lambda result: result.held_out_loss)
     return best._replace(n_evals=sum(result.n_evals for result in results))
 
@@ -90,7 +86,7 @@ def _has_ramps(fitted: FittedModel) -> bool:
     return bool(fitted.encoding and fitted.encoding.knots.size and fitted.model.hidden_activation)
 
 
-class _Sample(NamedTuple):
+class _PathRows(NamedTuple):
     """One row in every ``stride``, and the weight that each split holds out of each."""
 
     rows: Dataset
@@ -101,12 +97,11 @@ class _Sample(NamedTuple):
 def _follow_path(
     config: FitConfig,
     fitted: FittedModel,
-    sample: _Sample,
+    sample: _PathRows,
     rng: np.random.Generator,
     rescales: bool,
-    rival: float,
 ) -> PathResult:
-    """Regularize one candidate. It may give up once its held-out loss cannot beat ``rival``."""
+    """Regularize one candidate."""
     model, encoding, (rows, stride, splits) = fitted.model, fitted.encoding, sample
     data, loss = rows.scaled(fitted), np.inf
     relevance = None
@@ -126,7 +121,7 @@ def _follow_path(
             alpha, best = model.alpha, _followed(paths[0], model.alpha)
         elif splits:
             held_out = [data.take(held > 0, held) for held in splits]
-            alpha, best, loss = _validated(paths, held_out, rival)
+            alpha, best, loss = _validated(paths, held_out)
             alpha *= math.sqrt(stride)  # As the noise level grows.
         else:
             alpha, best = _interpolating(paths[0])
@@ -202,9 +197,7 @@ class _Path:
         return float(np.sqrt(square * (shares @ shares)) or 1) * float(data.weights.sum())
 
 
-def _validated(
-    paths: list[_Path], held_out: list[Data], rival: float
-) -> tuple[float, FittedModel, float]:
+def _validated(paths: list[_Path], held_out: list[Data]) -> tuple[float, FittedModel, float]:
     """Lower the penalty while the held-out loss falls, and give the best step with its loss."""
 
     def held_out_losses() -> Floats:
@@ -215,7 +208,7 @@ def _validated(
     noise_level = paths[0].noise_level()
     best, best_losses = (_CONSTANT * noise_level, paths[0].fitted), held_out_losses()
     lowest = constant_loss = shares @ best_losses
-    n_failures, curve = 0, [float(constant_loss)] * 3
+    n_failures, last_two = 0, (constant_loss, constant_loss)
     for alpha in _START * noise_level * _RATIO ** np.arange(_MOST_STEPS):
         for path in paths:
             path.step(alpha)
@@ -229,21 +222,13 @@ def _validated(
             lowest, n_failures = loss, 0
         elif abs(loss - constant_loss) > _STILL_CONSTANT * constant_loss:
             n_failures += 1
-        curve.append(float(loss))
+        has_risen_twice, last_two = last_two[0] < last_two[1] < loss, (last_two[1], loss)
         if not best[1].weights.size:
             if n_failures >= _FIRST_PATIENCE:
                 break
-        elif n_failures >= _PATIENCE or _is_hopeless(curve, rival):
+        elif n_failures >= _PATIENCE or (has_risen_twice and loss > _OVERFITTED * lowest):
             break
     return *best, float(shares @ best_losses)
-
-
-def _is_hopeless(curve: list[float], rival: float) -> bool:
-    """Tell if a path's held-out losses clearly rise, or fall too slowly to reach the rival's."""
-    lowest = min(curve)
-    is_rising = curve[-3] < curve[-2] < curve[-1] and curve[-1] > _OVERFITTED * lowest
-    gain_of_a_step = (curve[-4] - lowest) / 3
-    return is_rising or lowest - _STEPS_TO_CATCH_UP * gain_of_a_step > rival
 
 
 def _interpolating(path: _Path) -> tuple[float, FittedModel]:

@@ -61,6 +61,11 @@ def train(config: FitConfig, rows: Dataset, previous: Training | None = None) ->
         state, split_seed = deepcopy(previous.state), previous.split_seed
     else:
         candidates = [untrained_model(each, rows) for each in _encodings_to_try(config, rows)]
+        if not candidates[0].shape.n_features:
+            raise ValueError(
+                "X has nothing to learn from: every column is categorical, and no category occurs "
+                "in two different rows."
+            )
         state = State(spawn_rng(settings.random_state))
         split_seed = int(state.rng.integers(2**63))
     rows = rows._replace(observations_per_row=rows.n_observations() / len(rows.X))

@@ -10,6 +10,8 @@ from functools import cache
 from inspect import isbuiltin
 from typing import Any, TypeVar
 
+from swarmlearn.utils.blas import one_blas_thread
+
 _Block = TypeVar("_Block")
 _Result = TypeVar("_Result")
 
@@ -48,8 +50,10 @@ def map_blocks(function: Callable[[_Block], _Result], blocks: Iterable[_Block]) 
                     return
                 results[index] = function(block)
 
-    # The context holds NumPy's error settings.
-    workers = start_workers((copy_context().run, work) for _ in range(1, n_threads))
+    # The context holds NumPy's error settings. Some builds of BLAS have a limit for each thread.
+    workers = start_workers(
+        (copy_context().run, one_blas_thread(work)) for _ in range(1, n_threads)
+    )
     try:
         work()
     finally:

@@ -167,3 +167,15 @@ def test_a_continuous_target_is_refused_at_once():
         PSOMLPClassifier().fit(many[:, None], many)
     with pytest.raises(ValueError, match="continuous"):
         PSOMLPClassifier().fit(many[:, None], many + 0.5)
+
+
+def test_a_table_of_nothing_but_ids_is_refused():
+    ids = np.arange(33.0)[:, None]
+    with pytest.raises(ValueError, match="no category occurs in two different rows"):
+        PSOMLPRegressor(categorical_features=[0]).fit(ids, np.sin(ids[:, 0]))
+
+
+def test_the_layout_of_several_targets_changes_nothing():
+    X, Y = np.random.default_rng(0).normal(size=(2, 257, 3))
+    fits = [PSOMLPRegressor(8, alpha=0.01, random_state=0).fit(X, Y.copy(order)) for order in "CF"]
+    np.testing.assert_array_equal(fits[0].predict(X), fits[1].predict(X))

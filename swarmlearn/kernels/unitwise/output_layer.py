@@ -17,6 +17,8 @@ from swarmlearn.utils.arrays import Float32Array, Floats, Ints
 TABULATE, ACTIVATE, SCORE, GRADIENT, GRAM, PRODUCT = (1 << bit for bit in range(6))
 GROUP = 512 // LANES
 """Tiles that go through a pass together. Their features stay in the second-level cache."""
+LOOKUP_VALUES = 2 * LANES * LANES
+"""The room that ACTIVATE takes at the start of ``by_unit``, for `lookup.add_product`."""
 
 
 class HiddenLayer(NamedTuple):
@@ -95,7 +97,7 @@ def _run_task(
     for first in range(start, stop, GROUP):
         n, features = min(GROUP, stop - first), at(layer.features, first)
         if not len(layer.features):
-            features = shifted(by_unit, 2 * LANES * LANES)
+            features = shifted(by_unit, LOOKUP_VALUES)
         targets, shares = at(layer.tiles.targets, first), at(layer.tiles.sample_weight, first)
         outputs, gradients = at(readout.outputs, first), at(readout.gradients, first)
         if steps & ACTIVATE:

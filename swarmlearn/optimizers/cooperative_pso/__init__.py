@@ -5,10 +5,9 @@ from typing import Annotated
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from swarmlearn.backends.unitwise import LastLayers, OutputLayer, SweepPlan, Unitwise
+from swarmlearn.backends.unitwise import LastLayers, SweepPlan, Unitwise
 from swarmlearn.core import Floats, Problem, PSOParams, Run, State, Stopping
 from swarmlearn.numerics.linalg import TINY
 from swarmlearn.optimizers.adam import NetworkOnlineOptimizer
@@ -24,9 +23,8 @@ _NEGLIGIBLE = 0.01  # Of the first loss. Shrinking a loss that is below this is 
 _KINK_COST = 4.0  # Times the loss, over the rows: what two parameters gain by fitting noise.
 _SAME_UNIT = 0.9  # The cosine between a unit's weights in two sweeps, unless it was replaced.
 
-_LEAST_GAIN = 0.001  # A sweep on a limited sample that gains a smaller fraction needs more rows.
+_LEAST_GAIN = 0.001  # Of the loss. A sweep on a limited sample that gains less needs more rows.
 _GROWTH = 1.4  # Of that limit. Two such steps halve the variance of sampling.
-_PATIENCE, _SAMPLED_PATIENCE = 2, 4  # In sweeps. Those on a limited sample are cheap and noisy.
 
 _SMALL_READOUT = 0.01  # Units that were given need some output weight, or they would be replaced.
 _SMALL_OUTPUT = 1e-3  # Marks a unit as active, and hardly changes the scores.
@@ -102,9 +100,12 @@ class CooperativePSO(NetworkOnlineOptimizer):
     path_iterations = 1
 
     def budget(self, problem: Problem) -> Stopping:
-        is_large = (network := Unitwise.of(problem)) and sampling.first_size(network)
-        patience = _SAMPLED_PATIENCE if is_large else _PATIENCE
-        return Stopping(max_iter=50, n_iter_no_change=patience, tol=0.01)
+        network = Unitwise.of(problem)
+        if not (network and sampling.first_size(network)):
+            return Stopping(max_iter=50, n_iter_no_change=2, tol=0.01)
+        # Sweeps on a sample are cheap and noisy. A regressor's slow gains often only fit outliers.
+        tol = 0.01 if network.shape.task == "classification" else 0.02
+        return Stopping(max_iter=50, n_iter_no_change=4, tol=tol)
 
     def arrange_starts(self, run: Run, points: Floats) -> Floats:
         # A backend can then score the start on these layers, whose result the first sweep reuses.
@@ -136,7 +137,7 @@ class CooperativePSO(NetworkOnlineOptimizer):
         before = memory.hidden.copy(), memory.output.copy()
         sample, shares, is_limited = layers, problem.shares, False
         if layers.n_units and sampling.needs_sample(problem, memory.sample_size):
-            errors = _active_output_layer(layers, memory)[0].errors()
+            errors = layers.active_layer(memory.hidden, memory.output)[0].errors()
             rows, shares, is_limited = sampling.importance_sample(
                 problem, errors, memory.sample_size, state.rng
             )
@@ -192,7 +193,7 @@ class CooperativePSO(NetworkOnlineOptimizer):
         """Train every unit on the layers' rows, and return the number of candidates scored."""
         if not layers.n_units:
             return 0
-        layer, _ = _active_output_layer(layers, memory)
+        layer, _ = layers.active_layer(memory.hidden, memory.output)
         errors, penalty = layer.errors(), problem.penalty
         mean_error = shares @ errors
         by_error = np.cumsum(shares * (errors + (mean_error + TINY)))
@@ -218,20 +219,11 @@ class CooperativePSO(NetworkOnlineOptimizer):
         return n_evals
 
 
-def _active_output_layer(
-    layers: LastLayers, memory: CooperativeState
-) -> tuple[OutputLayer, NDArray[np.bool_]]:
-    """Evaluate the units that have an output weight, and mark their columns and the bias's."""
-    active = np.asarray(memory.output.any(axis=0) | (layers.n_units == 0))
-    active[-1] = True
-    return layers.output_layer(memory.hidden[active[:-1]], memory.output[:, active]), active
-
-
 def _fit_output(
     problem: Unitwise, layers: LastLayers, memory: CooperativeState, n_steps: int
 ) -> float:
     """Take Newton steps on the output layer, and return its loss without the penalty."""
-    layer, active = _active_output_layer(layers, memory)
+    layer, active = layers.active_layer(memory.hidden, memory.output)
     for _ in range(n_steps):
         output = memory.output[:, active]
         layer, memory.output[:, active] = newton_step(layer, output, problem.penalty, problem.head)
