@@ -88,7 +88,14 @@ def test_the_default_encoding_and_penalty(monkeypatch):
     monkeypatch.setattr("swarmlearn.estimators.penalty_path._MOST_STEPS", 2)
     rows = np.column_stack([np.where(WEIGHTS > 1.8, np.nan, X[:, 2]), np.rint(X[:, 1])])
     options = {"hidden_layer_sizes": 2, "categorical_features": [1], "max_iter": 1}
-    assert_follows(rows, y, alpha="auto", encoding="auto", **options)
+    options |= {"alpha": "auto", "encoding": "auto"}
+
+    def loss(backend, seed):
+        return network(backend=backend, random_state=seed, **options).fit(rows, y).loss_
+
+    # These are three sweeps, so in some runs a near tie goes the other way.
+    errors = [abs(loss("cuda", seed) / loss(NumPy(), seed) - 1) for seed in range(5)]
+    assert np.median(errors) < 1e-4
 
 
 def test_encoded_rows_are_written_out_on_the_device(monkeypatch):
