@@ -191,6 +191,15 @@ def test_a_large_table_is_trained_on_samples_that_grow(early_stopping):
     assert sizes == sorted(sizes)
 
 
+def test_a_large_noisy_fit_ends_below_the_noise_of_one_sample():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400_000, 12))
+    model = PSOMLPRegressor(4, "identity", alpha=0, random_state=0)
+    model.fit(X, X[:, 0] + rng.normal(size=len(X)))
+    # Least squares on n rows is off by 13 / n in the mean square.
+    assert np.mean((model.predict(X) - X[:, 0]) ** 2) < 13 / 200_000
+
+
 @pytest.mark.parametrize(("task", "size"), [("classification", None), ("regression", 3000)])
 def test_a_sample_estimates_sums_over_all_rows_without_bias(task, size):
     rng = np.random.default_rng(0)

@@ -136,11 +136,12 @@ class CooperativePSO(NetworkOnlineOptimizer):
         layers = problem.last_layers(memory.frozen)
         before = memory.hidden.copy(), memory.output.copy()
         sample, shares, is_limited = layers, problem.shares, False
-        if layers.n_units and sampling.needs_sample(problem, memory.sample_size):
+        # A sweep that may be the last has no limit, or the result would keep a sample's noise.
+        may_be_last = state.n_stalled + 1 == run.stopping.n_iter_no_change
+        size = None if may_be_last else memory.sample_size
+        if layers.n_units and sampling.needs_sample(problem, size):
             errors = layers.active_layer(memory.hidden, memory.output)[0].errors()
-            rows, shares, is_limited = sampling.importance_sample(
-                problem, errors, memory.sample_size, state.rng
-            )
+            rows, shares, is_limited = sampling.importance_sample(problem, errors, size, state.rng)
             sample = layers.take(rows, shares)
         if memory.previous:
             self._apply_momentum(memory, *memory.previous)
