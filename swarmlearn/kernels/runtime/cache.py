@@ -81,8 +81,10 @@ class KernelCache(NullCache):  # type: ignore[misc]
         if folder := writable_folder():
             key = signature, compiled.codegen.magic_tuple()
             self._remove_other_versions(folder)
+            # The last part is for callees that raise, as none does. Loading it imports modules.
+            code = *compiled._reduce()[:-1], ()
             with suppress(OSError):
-                _write(folder / self._name(key), dumps((key, compiled._reduce())))
+                _write(folder / self._name(key), dumps((key, code)))
 
     def _name(self, key: object) -> str:
         function = self._function

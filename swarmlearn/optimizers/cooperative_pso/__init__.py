@@ -103,9 +103,8 @@ class CooperativePSO(NetworkOnlineOptimizer):
         network = Unitwise.of(problem)
         if not (network and sampling.first_size(network)):
             return Stopping(max_iter=50, n_iter_no_change=2, tol=0.01)
-        # Sweeps on a sample are cheap and noisy. A regressor's slow gains often only fit outliers.
-        tol = 0.01 if network.shape.task == "classification" else 0.02
-        return Stopping(max_iter=50, n_iter_no_change=4, tol=tol)
+        # The same pace over more sweeps, because those on a sample are noisy.
+        return Stopping(max_iter=50, n_iter_no_change=4, tol=0.02)
 
     def arrange_starts(self, run: Run, points: Floats) -> Floats:
         # A backend can then score the start on these layers, whose result the first sweep reuses.
