@@ -42,9 +42,12 @@ else:
     y = np.digitize(signal, [-0.5, 0.5])
 model = {model}
 model.fit(X[:2000], y[:2000])  # Compile first.
-started = perf_counter()
-model.fit(X[:-50_000], y[:-50_000])
-seconds, peak = perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+times = []
+while sum(times) < 4:  # Short fits are repeated.
+    started = perf_counter()
+    model.fit(X[:-50_000], y[:-50_000])
+    times.append(perf_counter() - started)
+seconds, peak = min(times), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 print(seconds, peak, np.mean(np.ravel(model.predict(X[-50_000:])) == y[-50_000:]))
 """
 MODELS = {
