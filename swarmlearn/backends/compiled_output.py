@@ -10,7 +10,6 @@ from swarmlearn.backends.numpy_unitwise import NumPyRows
 from swarmlearn.backends.unitwise import NewtonSystem, OutputLayer
 from swarmlearn.core import Data, Features, Floats, Head, Scaling
 from swarmlearn.utils.arrays import aligned_empty, select_rows
-from swarmlearn.utils.memory import require_memory
 
 if TYPE_CHECKING:
     from swarmlearn.kernels.mlp.layers import Network
@@ -25,7 +24,7 @@ _WORK_IN_A_CELL = 4  # For each unit and each variable with cells.
 _WORK_IN_AN_OUTPUT = 100  # Its activation, loss and gradient.
 _WORK_IN_A_TASK = 1e7  # Each has sums of its own to clear and add up.
 _MOST_TASKS, _MOST_SUMS = 32, 2**22  # Which bound the time and the memory for those.
-# More activations than these come from a table that is trained on samples, and only scored whole.
+# More activations than these come from a table that most sweeps only score.
 _MOST_KEPT = 2**23
 
 
@@ -150,8 +149,6 @@ class CompiledOutputLayer(OutputLayer):
 
     def _make_room(self) -> None:
         n_tiles, (_, n_units, lanes) = len(self.readout.scores), self._hidden.features.shape
-        n_rows = self._table.n_rows
-        require_memory(n_rows * n_units / 2, f"{n_units:,} units on {n_rows:,} rows")
         features = aligned_empty(n_tiles, n_units, lanes)
         self._hidden = self._hidden._replace(features=features)
 

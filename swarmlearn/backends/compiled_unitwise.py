@@ -26,8 +26,9 @@ class CompiledLastLayers(LastLayers):
     """Trains many units in one compiled call, in float32."""
 
     def __init__(self, problem: Unitwise, data: Data, network: "Network", n_threads: int) -> None:
-        n_units = problem.n_units
-        require_memory(_COPIES_OF_THE_GRAM * n_units**2, f"The Newton step of {n_units:,} units")
+        n_rows, n_units = len(data.Y), problem.n_units
+        n_values = n_rows * n_units / 2 + _COPIES_OF_THE_GRAM * n_units**2
+        require_memory(n_values, f"{n_units:,} units on {n_rows:,} rows")
         super().__init__(problem, *data.moments)
         network = network._replace(
             activation=kernels.runtime.vecmath.ACTIVATIONS.index(self.activation)

@@ -16,7 +16,7 @@ from swarmlearn.utils.storage import stored_as
 
 # Scaled inputs are cut off here. Only wild values, which `without_drag` found, are.
 _WILDEST = 1e30
-_MOST_BLOCK_ROWS = 4096  # Which bounds the memory of a prediction.
+_MOST_BLOCK_VALUES = 2**20  # Which bounds the memory of a prediction.
 
 
 @stored_as("fitted_model")
@@ -179,7 +179,8 @@ class FittedModel(NamedTuple):
         if not (self.encoding and self.model.hidden_activation):
             return block_rows(width)
         n_cells = self.shape.n_features - self.encoding.n_dense
-        return max(block_rows(width - n_cells), min(n_cells, _MOST_BLOCK_ROWS))
+        width -= n_cells
+        return max(block_rows(width), min(n_cells, _MOST_BLOCK_VALUES // width))
 
     def scores(self, X: Floats) -> Floats:
         """Compute the scores, which are the outputs before their activation and scaling.

@@ -174,9 +174,8 @@ class LeastSquares(ModelProblem):
         """
         X, slopes = self.data.X, coef[: self.shape.n_features]
         is_most = not isinstance(rows, slice) and len(rows) * _COPY_COST > len(X)
-        errors: Floats = self.data.Y[rows, output] - (
-            (X @ slopes)[rows] if is_most else X[rows] @ slopes
-        )
+        products = (X @ slopes)[rows] if is_most else X[rows] @ slopes
+        errors: Floats = self.data.Y[rows, output] - products
         if self.model.has_offsets:
             errors -= coef[-1]
         return errors

@@ -59,7 +59,7 @@ class PSOVSLAdalineRegressor(BaseSwarmRegressor):
     verbose : bool, default=False
         Show a progress bar.
     n_jobs : int or None, default=None
-        Threads for fitting and predicting. None is one and -1 is all. It never changes the model.
+        Threads for fitting. None is one and -1 is all. It never changes the model.
     random_state : int, Generator, RandomState or None, default=None
         None takes a fresh seed. NumPy's global generator is never used.
     fit_intercept : bool, default=True

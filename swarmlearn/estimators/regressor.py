@@ -42,10 +42,8 @@ class BaseSwarmRegressor(RegressorMixin, BaseSwarm):  # type: ignore[misc]
         if fitted.encoding or not fitted.model.is_linear(self._task):
             return self._shaped(self._predict(X, FittedModel.predict))
         coef, intercept = fitted.layers()[0]  # One product in the user's units spares scaling X.
-        table, n_rows = (
-            read_table(self, self._schema, X),
-            block_rows(len(coef) // _BLOCK_GROWTH + 1),
-        )
+        table = read_table(self, self._schema, X)
+        n_rows = block_rows(len(coef) // _BLOCK_GROWTH + 1)
         return self._shaped(predict_blocks(table, lambda block: block @ coef + intercept, n_rows))
 
     @available_if(BaseSwarm._learns_online)  # type: ignore[untyped-decorator]
