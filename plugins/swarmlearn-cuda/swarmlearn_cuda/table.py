@@ -32,7 +32,7 @@ class Table(NamedTuple):
         inputs = padded[:, :n_features]
         if isinstance(features := data.inputs, Features):
             n_dense = features.dense.shape[1]
-            offset, scale = features.scaling.inverse_transform(center), features.scaling.scale
+            offset, scale = features.centered(center).scaling
             _copy(features.dense, Scaling(offset[:n_dense], scale[:n_dense]), inputs[:, :n_dense])
             _write_cells(features, Scaling(offset[n_dense:], scale[n_dense:]), inputs[:, n_dense:])
         else:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from swarmlearn.kernels.mlp.head import row_gradients, to_outputs, weigh_rows
-from swarmlearn.kernels.mlp.layers import Network, activate_all, add_products, affine
+from swarmlearn.kernels.mlp.layers import Network, activate_all, add_products, affine, copy_vectors
 from swarmlearn.kernels.runtime import threads
 from swarmlearn.kernels.runtime.jit import inline, kernel, subroutine
 from swarmlearn.kernels.runtime.pointers import Pointer, at, shifted
@@ -112,8 +112,7 @@ def _add_chunk(work: Workspace, thread: int, rows: Ints, back: bool, gradient: P
 
     row_gradients(network, signals, targets, n, buffer)
     weigh_rows(buffer, sizes[-1], n, sample_weight)
-    for k in range(n * sizes[-1]):
-        store(signals, k, load(buffer, k))
+    copy_vectors(buffer, n * sizes[-1], signals)
     for layer in range(len(sizes) - 1, 0, -1):
         n_in, n_out = sizes[layer - 1], sizes[layer]
         deltas, signals = signals, shifted(signals, -n_in * CHUNK_ROWS)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from swarmlearn.kernels.runtime.jit import subroutine
+from swarmlearn.kernels.runtime.jit import inline, subroutine
 from swarmlearn.kernels.runtime.pointers import Pointer
 from swarmlearn.kernels.runtime.products import MOST_UNITS, multiply_block
 from swarmlearn.kernels.runtime.simd import full, load, store, total
@@ -20,6 +20,12 @@ class Network(NamedTuple):
     quantile: float
     penalized: Floats
     penalty: float
+
+
+@inline
+def copy_vectors(values: Pointer, n_vectors: int, out: Pointer) -> None:
+    for k in range(n_vectors):
+        store(out, k, load(values, k))
 
 
 @subroutine

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from swarmlearn.kernels.mlp.head import curvatures, row_gradients, to_outputs, weigh_rows
-from swarmlearn.kernels.mlp.layers import Network, activate_all, add_products, affine
+from swarmlearn.kernels.mlp.layers import Network, activate_all, add_products, affine, copy_vectors
 from swarmlearn.kernels.mlp.tiles import Tiles
 from swarmlearn.kernels.runtime import threads
 from swarmlearn.kernels.runtime.jit import inline, kernel, subroutine
@@ -104,12 +104,12 @@ def _run_task(
             _activate(layer, first, n, by_unit, features)
         if steps & SCORE:
             affine(output, n_units, n_outputs, n, features, outputs)
-            _copy(outputs, n * n_outputs, at(readout.scores, first))
+            copy_vectors(outputs, n * n_outputs, at(readout.scores, first))
             sums[0] += to_outputs(network, outputs, targets, shares, n)
             row_gradients(network, outputs, targets, n, gradients)
             _add_sizes(gradients, n_outputs, n, at(readout.errors, first))
         if steps & GRADIENT:
-            _copy(gradients, n * n_outputs, by_output)
+            copy_vectors(gradients, n * n_outputs, by_output)
         if steps & PRODUCT:
             affine(output, n_units, n_outputs, n, features, by_output)
             curvatures(network, network.output_activation, outputs, targets, n, by_output)
@@ -158,9 +158,3 @@ def _add_sizes(values: Pointer, width: int, n: int, out: Pointer) -> None:
         for k in range(t * width, (t + 1) * width):
             size += abs(load(values, k))
         store(out, t, size)
-
-
-@inline
-def _copy(values: Pointer, n_vectors: int, out: Pointer) -> None:
-    for k in range(n_vectors):
-        store(out, k, load(values, k))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swarmlearn.kernels.mlp.head import loss_derivatives, output_share, softmax
-from swarmlearn.kernels.mlp.layers import Network, activate_all, affine
+from swarmlearn.kernels.mlp.layers import Network, activate_all, affine, copy_vectors
 from swarmlearn.kernels.mlp.losses import SQUARED_ERROR
 from swarmlearn.kernels.mlp.tiles import Tiles
 from swarmlearn.kernels.runtime import threads
@@ -154,8 +154,7 @@ def _expand(
     else:
         for t in range(first, first + n):
             store(rows.activations, t, load(at(rows.known.tiles, t), rows.step[1]))
-    for index in range(n * n_outputs):
-        store(buffer, index, load(rows.scores, first * n_outputs + index))
+    copy_vectors(at(rows.scores, first), n * n_outputs, buffer)
     activate_all(buffer, n * n_outputs, head)
     for t in range(first, first + n):
         place = (t - first) * n_outputs
