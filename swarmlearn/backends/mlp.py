@@ -38,22 +38,20 @@ class MLPProblem(Unitwise):
         if self.head.activation == "step":
             self.lacks |= {Unitwise}
 
-    def new_problem(self, model: MLP, data: Data) -> Self:
-        """Build a related problem on this backend. Replace this if the constructor differs.
+    def new_problem(self, model: MLP) -> Self:
+        """Build another network's problem on these rows. Replace this if the constructor differs.
 
         Parameters
         ----------
         model : MLP
-            This problem's network, or a shallower one.
-        data : Data
-            This problem's rows.
+            A shallower network.
 
         Returns
         -------
         MLPProblem
             An instance of this class.
         """
-        return type(self)(model, data, self.n_threads)
+        return type(self)(model, self.data, self.n_threads)
 
     def new_last_layers(self, frozen: Floats) -> LastLayers:
         """Do the work of `last_layers`, which remembers the latest result.
@@ -78,7 +76,7 @@ class MLPProblem(Unitwise):
 
     def without_last_layer(self) -> Self:
         sizes = self.model.hidden_layer_sizes[:-1]
-        return self.new_problem(self.model.replace(hidden_layer_sizes=sizes), self.data)
+        return self.new_problem(self.model.replace(hidden_layer_sizes=sizes))
 
     def _last_inputs(self, frozen: Floats) -> Floats:
         """Compute the inputs of the last hidden layer."""

@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +45,7 @@ class NumPyLastLayers(unitwise.LastLayers):
 class NumPyOutputLayer(unitwise.OutputLayer):
     """Keeps the ``features``, which are the hidden activations and a 1, and the scores."""
 
-    def __init__(self, layers: NumPyLastLayers, features: NDArray[Any], output: Floats) -> None:
+    def __init__(self, layers: NumPyLastLayers, features: Floats, output: Floats) -> None:
         self._layers = layers
         self.features = features
         self.scores = self._times(output)
@@ -59,8 +59,8 @@ class NumPyOutputLayer(unitwise.OutputLayer):
         return np.asarray(np.abs(self._residuals(slice(None))).sum(axis=1))
 
     def sample_rows(self, rows: NDArray[np.intp]) -> tuple[Floats, Floats]:
-        tables = self._layers.inputs[rows], self._residuals(rows)
-        return np.ascontiguousarray(tables[0]), np.ascontiguousarray(tables[1])
+        inputs, residuals = self._layers.inputs[rows], self._residuals(rows)
+        return np.ascontiguousarray(inputs), np.ascontiguousarray(residuals)
 
     def newton_system(self) -> unitwise.NewtonSystem:
         head, sample_weight = self._layers.head, self._layers.sample_weight
@@ -96,9 +96,9 @@ class NumPyRows(unitwise.SweepRows):
     activation: str
     head: Head
     sample_weight: Floats
-    inputs: NDArray[Any]
-    targets: NDArray[Any]
-    scores: NDArray[Any]
+    inputs: Floats
+    targets: Floats
+    scores: Floats
 
     def subproblem(self, weights: Floats, direction: Floats, output_weight: float) -> "_Subproblem":
         return _Subproblem(self, weights, np.array(direction, np.float64), output_weight)
@@ -143,7 +143,7 @@ class _Subproblem(unitwise.UnitSubproblem):
         return replace(self._rows, scores=self._rows.scores + np.outer(change, self._direction))
 
 
-def _activate(activation: str, inputs: NDArray[Any], units: NDArray[Any]) -> Floats:
+def _activate(activation: str, inputs: Floats, units: Floats) -> Floats:
     sums = (units[:, :-1] @ inputs.T).T
     sums += units[:, -1]
     return ACTIVATIONS[activation].forward(sums)

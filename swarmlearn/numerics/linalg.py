@@ -21,11 +21,10 @@ _WIDEST_BLOCK = 256
 def weighted_gram(X: Floats, weights: Floats | None, center: Floats | None = None) -> Floats:
     """Return Σ wᵢ·(xᵢ − center)(xᵢ − center)ᵀ, without a copy of the whole table.
 
-    Products are in the precision of ``X``, and the blocks are added up in float64. Without
-    weights, each row counts once.
+    Without weights, each row counts once.
     """
     gram = np.zeros((X.shape[1], X.shape[1]))
-    roots = None if weights is None else np.sqrt(weights).astype(X.dtype, copy=False)
+    roots = None if weights is None else np.sqrt(weights)
     for rows in row_blocks(len(X), min(max(X.shape[1], 1), _WIDEST_BLOCK)):
         block = X[rows] if center is None else X[rows] - center
         block = block if roots is None else block * roots[rows, None]

@@ -41,8 +41,8 @@ class DeviceMLP(MLPProblem, FusedPSO):
             self.device = choose_device()
             self.table = table or Table.of(data, self.shares, self.device)
 
-    def new_problem(self, model: MLP, data: Data) -> Self:
-        return type(self)(model, data, self.table if data is self.data else None)
+    def new_problem(self, model: MLP) -> Self:
+        return type(self)(model, self.data, self.table)
 
     @_in_scoring
     def losses(self, points: Floats) -> Floats:
