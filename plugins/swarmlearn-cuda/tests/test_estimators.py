@@ -90,12 +90,19 @@ def test_the_default_encoding_and_penalty(monkeypatch):
     options = {"hidden_layer_sizes": 2, "categorical_features": [1], "max_iter": 1}
     options |= {"alpha": "auto", "encoding": "auto"}
 
-    def loss(backend, seed):
-        return network(backend=backend, random_state=seed, **options).fit(rows, y).loss_
+    def follows(seed):
+        ours, exact = (
+            network(backend=each, random_state=seed, **options).fit(rows, y)
+            for each in ("cuda", NumPy())
+        )
+        return (
+            abs(ours.loss_ / exact.loss_ - 1) < 1e-4
+            and np.allclose(ours.loss_curve_, exact.loss_curve_, rtol=1e-3, atol=0)
+            and ours.n_evals_ == exact.n_evals_
+        )
 
     # These are three sweeps, so in some runs a near tie goes the other way.
-    errors = [abs(loss("cuda", seed) / loss(NumPy(), seed) - 1) for seed in range(5)]
-    assert np.median(errors) < 1e-4
+    assert sum(map(follows, range(5))) >= 3
 
 
 def test_encoded_rows_are_written_out_on_the_device(monkeypatch):
